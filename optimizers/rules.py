@@ -1,0 +1,115 @@
+"""KATE and the baselines. Every training path runs these lines."""
+
+from .definition import Bounds, Number, Rule, rule
+
+FRACTION = Bounds(0, 1)
+
+
+@rule
+def kate(w: Number, g: Number, s: Number, m2: Number, *, lr: Number, eta: Number = 0.0, delta: Number = 1e-4) -> Number:
+    """AdaGrad without the square root, which makes it invariant to the scale of each feature.
+
+        b² = delta + Σg²        m² += eta·g² + g²/b²        w -= lr·√m²·g/b²
+
+    Choudhury, Tupitsa, Loizou, Horváth, Takáč and Gorbunov, "Remove that Square Root", arXiv:2403.02648.
+    """
+    s = s + g * g
+    b2 = delta + s
+    # An epsilon would break the invariance. Where b² is 0 so is g, and the coordinate stays.
+    scaled = g / (b2 + (b2 == 0))
+    m2 = m2 + eta * g * g + g * scaled
+    return w - lr * m2**0.5 * scaled, s, m2
+
+
+@rule
+def sgd(w: Number, g: Number, v: Number, *, lr: Number, momentum: Number = 0.0, nesterov: bool = False) -> Number:
+    """Stochastic gradient descent, with heavy-ball or Nesterov momentum."""
+    v = momentum * v + g
+    return w - lr * (g + momentum * v if nesterov else v), v
+
+
+@rule
+def sgd_decay(w: Number, g: Number, *, lr: Number, t: Number) -> Number:
+    """Stochastic gradient descent with the step size lr/√t."""
+    return w - lr / t**0.5 * g
+
+
+@rule(p=Bounds(0.01))
+def adagrad(
+    w: Number, g: Number, s: Number, *, lr: Number, p: Number = 2.0, delta: Number = 0.0, eps: Number = 1e-10
+) -> Number:
+    """Divides each coordinate's step by the p-norm of its gradients so far."""
+    s = s + abs(g) ** p
+    return w - lr * g / ((delta + s) ** (1 / p) + eps), s
+
+
+@rule
+def adagrad_norm(
+    w: Number, g: Number, *, lr: Number, g_norm2_sum: Number, delta: Number = 0.0, eps: Number = 1e-10
+) -> Number:
+    """AdaGrad with one accumulator for the whole model."""
+    return w - lr / ((delta + g_norm2_sum) ** 0.5 + eps) * g
+
+
+@rule(alpha=FRACTION)
+def rmsprop(
+    w: Number,
+    g: Number,
+    square: Number,
+    mean: Number,
+    v: Number,
+    *,
+    lr: Number,
+    alpha: Number = 0.99,
+    eps: Number = 1e-8,
+    momentum: Number = 0.0,
+    centered: bool = False,
+) -> Number:
+    """Divides each coordinate's step by a running root mean square of its gradients."""
+    square = alpha * square + (1 - alpha) * g * g
+    if centered:
+        mean = alpha * mean + (1 - alpha) * g
+    v = momentum * v + g / ((square - mean * mean if centered else square) ** 0.5 + eps)
+    return w - lr * v, square, mean, v
+
+
+@rule(beta1=FRACTION, beta2=FRACTION)
+def adam(
+    w: Number,
+    g: Number,
+    m: Number,
+    v: Number,
+    *,
+    lr: Number,
+    t: Number,
+    beta1: Number = 0.9,
+    beta2: Number = 0.999,
+    eps: Number = 1e-8,
+) -> Number:
+    """RMSprop with a running mean of the gradient, both corrected for their start at zero."""
+    m = beta1 * m + (1 - beta1) * g
+    v = beta2 * v + (1 - beta2) * g * g
+    return w - lr / (1 - beta1**t) * m / (v**0.5 * (1 / (1 - beta2**t) ** 0.5) + eps), m, v
+
+
+@rule(beta1=FRACTION, beta2=FRACTION)
+def adamw(
+    w: Number,
+    g: Number,
+    m: Number,
+    v: Number,
+    *,
+    lr: Number,
+    t: Number,
+    beta1: Number = 0.9,
+    beta2: Number = 0.999,
+    eps: Number = 1e-8,
+    weight_decay: Number = 0.01,
+) -> Number:
+    """Adam with the weight decay applied to the weights instead of the gradient."""
+    return adam.function(w * (1 - lr * weight_decay), g, m, v, lr=lr, t=t, beta1=beta1, beta2=beta2, eps=eps)
+
+
+RULES: dict[str, Rule] = {
+    each.name: each for each in (kate, sgd, sgd_decay, adagrad, adagrad_norm, rmsprop, adam, adamw)
+}
