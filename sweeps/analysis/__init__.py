@@ -1,0 +1,1 @@
+"""From runs to scores, figures, verdicts and comparisons."""

@@ -1,0 +1,112 @@
+"""A task's rows, split and encoded. Whatever is learned from data is learned from the training rows alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ...sweeps.messages import Metrics
+from ...sweeps.plan import Task
+from ...sweeps.planning.problems import held_out_rows
+from . import encoding, known
+from .table import Table, label_text
+
+# From a hash to the content, as anything with the buffer protocol.
+Fetch = Callable[[str], Any]
+
+
+class Split(NamedTuple):
+    x: Any
+    """A dense or CSR matrix, images as rows × height × width × channels, or a list of texts."""
+    y: np.ndarray
+    """Class numbers or amounts."""
+
+
+@dataclass(frozen=True)
+class Data:
+    splits: dict[str, Split]
+    """`train`, and `val` if there is one."""
+    classes: int
+    scales: np.ndarray | None = None
+    """What `feature_scale` multiplied each column by."""
+    scale_spread: float | None = None
+
+    def constant_metrics(self) -> Metrics:
+        """The scores of the best constant prediction."""
+        metrics: Metrics = {}
+        for name, split in self.splits.items():
+            if self.classes:
+                shares = np.unique(split.y, return_counts=True)[1] / len(split.y)
+                metrics |= {f"{name}_loss": float(-shares @ np.log(shares)), f"{name}_accuracy": float(shares.max())}
+            else:
+                metrics[f"{name}_loss"] = float(split.y.var())
+        return metrics
+
+
+def load_data(task: Task, fetch: Fetch) -> Data:
+    tables = _split(task, fetch)
+    targets = {name: _targets(table[task.target], task) for name, table in tables.items()}
+    scales = spread = None
+    if task.kind.inputs == "numbers":
+        inputs = encoding.matrices(tables, task)
+        if task.standardize:
+            inputs = encoding.standardized(inputs)
+        scales = _scales(task, inputs["train"].shape[1])
+        inputs = {name: encoding.scaled(x, scales) if task.feature_scale else x for name, x in inputs.items()}
+        spread = encoding.scale_spread(inputs["train"])
+    elif task.kind.inputs == "images":
+        inputs = encoding.images(tables, task.features[0])
+    else:
+        texts = {name: table[task.features[0]].cast(pa.string()) for name, table in tables.items()}
+        inputs = {name: column.fill_null("").to_pylist() for name, column in texts.items()}
+    return Data({name: Split(inputs[name], targets[name]) for name in tables}, len(task.classes), scales, spread)
+
+
+def _scales(task: Task, width: int) -> np.ndarray:
+    return np.exp(np.random.default_rng([task.data_seed, 1]).uniform(-1, 1, width) * task.feature_scale)
+
+
+def _table(task: Task, source: str, fetch: Fetch) -> pa.Table:
+    if source in known.GENERATED:
+        width = known.GENERATED[source].columns[0].shape[0]
+        x, y = known.generate(source, task.data_seed, _scales(task, width) if task.label_after_scaling else 1.0)
+        made = Table("generated")
+        made.add_array("x", x)
+        made.add_array("y", y)
+        return made.arrow()
+    file, wanted = pq.ParquetFile(pa.BufferReader(pa.py_buffer(fetch(source)))), [str(task.target), *task.features]
+    # A validation file may spell its header in another case.
+    names = file.schema_arrow.names
+    spelled = {name.casefold(): name for name in names} | {name: name for name in names}
+    columns = [spelled.get(name) or spelled[name.casefold()] for name in wanted]
+    table = file.read(columns, use_threads=False).select(columns).rename_columns(wanted)
+    return table.filter(pc.is_valid(table[task.target])) if table[task.target].null_count else table
+
+
+def _split(task: Task, fetch: Fetch) -> dict[str, pa.Table]:
+    assert task.data
+    rng, table = np.random.default_rng([task.data_seed, 2]), _table(task, task.data, fetch)
+    order, held_out = rng.permutation(len(table)), held_out_rows(len(table), task.validation_share)
+
+    def rows(source: pa.Table, drawn: np.ndarray) -> pa.Table:
+        return source if len(drawn) == len(source) else source.take(np.sort(drawn))
+
+    tables = {"train": rows(table, order[held_out:][: task.train_rows])}
+    if task.validation_data:
+        other = _table(task, task.validation_data, fetch)
+        tables["val"] = rows(other, rng.permutation(len(other))[: task.validation_rows])
+    elif held_out:
+        tables["val"] = rows(table, order[:held_out][: task.validation_rows])
+    return tables
+
+
+def _targets(column: pa.ChunkedArray, task: Task) -> np.ndarray:
+    if not task.classes:
+        return np.array(column.to_numpy())
+    distinct, number = pc.unique(column), {label.casefold(): at for at, label in enumerate(task.classes)}
+    classes = np.array([number[label_text(value).casefold()] for value in distinct.to_pylist()])
+    return classes[pc.index_in(column, distinct).to_numpy()]

@@ -1,0 +1,153 @@
+"""The training and evaluation loops of linear models.
+
+Weights are laid out as blocks × columns × outputs × lanes. A lane is one run, and never touches its neighbours.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ...optimizers.native.kernel import Array, Kernel, Program
+from ...optimizers.native.values import FLOAT, INT, INT32, Value
+from ...optimizers.native.variant import Variant
+from .losses import LOSSES, VECTOR
+
+
+class Shape(NamedTuple):
+    loss: str
+    """A key of `LOSSES`, or `quadratic`, whose eigenvalues are passed as `x`."""
+    outputs: int
+    sparse: bool
+
+
+class _Rows:
+    """Writes the passes over the data."""
+
+    def __init__(self, kernel: Kernel, shape: Shape) -> None:
+        self.kernel, self.shape = kernel, shape
+        self.x, self.y, self.columns = kernel.array("x", FLOAT), kernel.array("y", FLOAT), kernel.integer("columns")
+
+    def tiles(self, rows: Array, count: Value) -> Iterator[list[Value]]:
+        """Dense rows go several at a time, so that each weight is loaded once for all and their sums overlap."""
+        widest = 1 if self.shape.sparse else min(5, max(1, 20 // self.shape.outputs))
+        done = self.kernel.zeros(INT)
+        for width in sorted({widest, 1}, reverse=True):
+            for first in self.kernel.range(done[0], count - (width - 1), width):
+                yield [rows[first + offset] for offset in range(width)]
+                done[0] = first + width
+
+    def entries(self, tile: list[Value]) -> Iterator[tuple[Value, list[Value]]]:
+        """Each column that the tile uses, with its value in each row."""
+        if self.shape.sparse:
+            starts, indices = self.kernel.array("starts", INT), self.kernel.array("indices", INT32)
+            for entry in self.kernel.range(starts[tile[0]], starts[tile[0] + 1]):
+                yield indices[entry], [self.x[entry]]
+        else:
+            for column in self.kernel.range(0, self.columns):
+                yield column, [self.x[row * self.columns + column] for row in tile]
+
+    def outputs(self, w: Array, tile: list[Value]) -> list[Array]:
+        count = self.shape.outputs
+        sums = [self.kernel.zeros(VECTOR, count) for _ in tile]
+        for column, values in self.entries(tile):
+            for k in self.kernel.unrolled(count):
+                weight = w[column * count + k]
+                for z, value in zip(sums, values, strict=True):
+                    z[k] += value * weight
+        return sums
+
+
+class _Gradient:
+    """Writes one batch's gradient into `g`, which is all zero between steps, and knows where it may be non-zero."""
+
+    def __init__(self, kernel: Kernel, shape: Shape, skip_untouched: bool) -> None:
+        self.kernel, self.shape, self.skip_untouched = kernel, shape, skip_untouched
+        self.data, self.g = _Rows(kernel, shape), kernel.array("g", VECTOR)
+        self.touched, self.is_touched = kernel.array("touched", INT), kernel.array("is_touched", INT)
+        self.touched_count = kernel.zeros(INT)
+
+    def accumulate(self, w: Array, rows: Array, batch_size: Value) -> None:
+        kernel, data, outputs = self.kernel, self.data, self.shape.outputs
+        if self.shape.loss == "quadratic":
+            for column in kernel.range(0, data.columns):
+                self.g[column] = data.x[column] * w[column]
+            return
+        for tile in data.tiles(rows, batch_size):
+            derivatives = data.outputs(w, tile)
+            for row, z in zip(tile, derivatives, strict=True):
+                LOSSES[self.shape.loss].differentiate(kernel, z, data.y[row], outputs)
+                for k in kernel.unrolled(outputs):
+                    z[k] *= 1.0 / batch_size
+            for column, values in data.entries(tile):
+                for k in kernel.unrolled(outputs):
+                    terms = (value * z[k] for value, z in zip(values, derivatives, strict=True))
+                    self.g[column * outputs + k] = sum(terms, self.g[column * outputs + k])
+                if self.skip_untouched:  # Without a branch, which would be mispredicted half the time.
+                    self.touched[self.touched_count[0]] = column
+                    self.touched_count[0] += 1 - self.is_touched[column]
+                    self.is_touched[column] = 1
+
+    def coordinates(self) -> Iterator[Value]:
+        if not self.skip_untouched:
+            yield from self.kernel.range(0, self.data.columns * self.shape.outputs)
+            return
+        for position in self.kernel.range(0, self.touched_count[0]):
+            column = self.touched[position]
+            self.is_touched[column] = 0
+            yield from self.kernel.range(column * self.shape.outputs, (column + 1) * self.shape.outputs)
+
+
+@lru_cache(maxsize=256)
+def training_program(variant: Variant, shape: Shape, per_run: tuple[str, ...], per_weight: tuple[str, ...]) -> Program:
+    kernel = Kernel()
+    gradient = _Gradient(kernel, shape, skip_untouched=shape.sparse and variant.lazy)
+    size = kernel.integer("columns") * shape.outputs
+    for block in kernel.range(0, kernel.integer("blocks")):
+        stored = {name: kernel.array(f"stored {name}", VECTOR).offset(block * size) for name in ("w", *variant.state)}
+        options = {name: kernel.array(f"option {name}", VECTOR)[block] for name in per_run}
+        for step in kernel.range(0, kernel.integer("steps")):
+            rows = kernel.array("batches", INT).offset(step * kernel.integer("batch_stride"))
+            gradient.accumulate(stored["w"], rows, kernel.integer("batch_size"))
+            inputs: dict[str, Any] = options | {
+                "lr": options["lr"] * kernel.array("lr_factors", FLOAT)[step],
+                "t": kernel.integer("steps_done") + step + 1.0,
+            }
+
+            def values_at(index: Value, inputs: dict[str, Any] = inputs, stored: dict[str, Array] = stored) -> Any:
+                arrays = {name: kernel.array(f"option {name}", FLOAT) for name in per_weight} | stored
+                return inputs | {name: array[index] for name, array in arrays.items()} | {"g": gradient.g[index]}
+
+            if variant.rule.needs_norm:
+                norm2, total = kernel.zeros(VECTOR), kernel.array("g_norm2_sum", VECTOR)
+                for index in gradient.coordinates():
+                    norm2[0] += variant.decayed_gradient(values_at(index)) ** 2
+                total[block] += norm2[0]
+                inputs |= {"g_norm2": norm2[0], "g_norm2_sum": total[block]}
+            for index in gradient.coordinates():
+                for name, value in variant.apply(values_at(index)).items():
+                    stored[name][index] = value
+                gradient.g[index] = 0
+            gradient.touched_count[0] = 0
+    return kernel.compile()
+
+
+@lru_cache(maxsize=64)
+def evaluation_program(shape: Shape) -> Program:
+    """Sums the losses and the right predictions over `rows`."""
+    kernel = Kernel()
+    data = _Rows(kernel, shape)
+    size = data.columns * shape.outputs
+    for block in kernel.range(0, kernel.integer("blocks")):
+        w = kernel.array("w", VECTOR).offset(block * size)
+        loss, right = kernel.zeros(VECTOR), kernel.zeros(VECTOR)
+        for index in kernel.range(0, size):
+            # w - w is 0, or NaN for a weight that is not finite.
+            loss[0] += 0.5 * data.x[index] * w[index] ** 2 if shape.loss == "quadratic" else w[index] - w[index]
+        if shape.loss != "quadratic":
+            for tile in data.tiles(kernel.array("rows", INT), kernel.integer("count")):
+                for row, z in zip(tile, data.outputs(w, tile), strict=True):
+                    row_loss, is_right = LOSSES[shape.loss].measure(kernel, z, data.y[row], shape.outputs)
+                    loss[0] += row_loss
+                    right[0] += is_right
+        kernel.array("loss", VECTOR)[block], kernel.array("right", VECTOR)[block] = loss[0], right[0]
+    return kernel.compile()

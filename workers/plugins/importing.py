@@ -1,0 +1,63 @@
+"""Imports plug-ins from a snapshot. A process only ever holds one."""
+
+import linecache
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+from ...optimizers import RULES, Rule
+from .snapshot import Snapshot
+
+
+class SnapshotImporter(MetaPathFinder, Loader):
+    """Modules keep their original paths, so tracebacks name the user's files and data beside them is found."""
+
+    def __init__(self) -> None:
+        self.snapshot, self.hash = Snapshot(), ""
+
+    def use(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.hash = snapshot, snapshot.hash
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+        with suppress(OSError):
+            os.chdir(snapshot.folder or ".")
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if not (module := self.snapshot.modules.get(name)):
+            return None
+        folders = [str(Path(module.path).parent)] if module.is_package else None
+        return spec_from_file_location(name, module.path, loader=self, submodule_search_locations=folders)
+
+    def exec_module(self, module: ModuleType) -> None:
+        copy = self.snapshot.modules[module.__name__]
+        linecache.cache[copy.path] = (len(copy.source), None, copy.source.splitlines(keepends=True), copy.path)
+        exec(compile(copy.source, copy.path, "exec"), module.__dict__)
+
+
+importer = SnapshotImporter()
+
+
+def import_plugins(snapshot_hash: str, fetch: Callable[[str], Any]) -> None:
+    if importer.hash != snapshot_hash:
+        importer.use(Snapshot.model_validate_json(bytes(fetch(snapshot_hash))))
+
+
+def load(reference: str) -> Any:
+    """The object called `module:attribute`."""
+    return resolve_name(reference)
+
+
+def load_optimizer(reference: str) -> Rule | type:
+    if reference in RULES:
+        return RULES[reference]
+    found = load(reference)
+    # A drop-in class made from a rule still gets packs and the compiled path.
+    return rule if isinstance(rule := getattr(found, "rule", None), Rule) else found

@@ -1,0 +1,112 @@
+"""A copy of plug-in source, so that it can travel to workers and no later edit changes a running sweep."""
+
+import ast
+import hashlib
+import sys
+import tokenize
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ...sweeps.errors import InputError
+
+MAX_SOURCE_BYTES = 20 << 20
+
+
+class Module(BaseModel):
+    path: str
+    source: str
+    is_package: bool
+
+
+class Snapshot(BaseModel):
+    modules: dict[str, Module] = {}
+    folder: str | None = None
+    """Where relative paths in the code start, on machines that have it."""
+
+    def content(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    @property
+    def hash(self) -> str:
+        return hashlib.sha256(self.content()).hexdigest()
+
+    def add(self, location: str, field: str) -> str:
+        """Copy a file, or an installed package, with the neighbours that it imports. Returns its module's name."""
+        if location.endswith(".py"):
+            path = Path(location).absolute()
+            if not path.is_file():
+                raise InputError(field, f"there is no file {location}")
+            root = path.parent
+            while (root / "__init__.py").is_file():
+                root = root.parent
+            name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+            if name.partition(".")[0] in sys.stdlib_module_names:
+                raise InputError(field, f"{path.name} has the name of one of Python's own modules; rename it")
+            if name in self.modules and self.modules[name].path != str(path):
+                raise InputError(field, f"two plug-in files are called {path.name}; rename one")
+            self.folder = self.folder or str(root)
+            self._add_with_imports(name, root)
+        else:
+            name = location
+            self._add_installed(name.partition(".")[0], field)
+        if sum(len(module.source) for module in self.modules.values()) > MAX_SOURCE_BYTES:
+            raise InputError(field, f"the plug-ins' source is larger than {MAX_SOURCE_BYTES >> 20} MB")
+        return name
+
+    def _add_with_imports(self, name: str, root: Path) -> None:
+        top = name.partition(".")[0]
+        found = PathFinder.find_spec(top, [str(root)])
+        if found is None or top in sys.stdlib_module_names or top == "stepsweep":
+            return
+        if found.origin is None and find_spec(top):
+            return  # A mere folder does not hide an installed package.
+        parts = name.split(".")
+        for depth in range(1, len(parts) + 1):
+            prefix, stem = ".".join(parts[:depth]), root.joinpath(*parts[:depth])
+            if prefix not in self.modules and self._copy(prefix, stem):
+                for imported in _imports(prefix, self.modules[prefix]):
+                    self._add_with_imports(imported, root)
+
+    def _add_installed(self, top: str, field: str) -> None:
+        """A package of pure Python travels whole. One with compiled parts must be installed on each node."""
+        found = find_spec(top) if top.isidentifier() else None
+        if found is None:
+            raise InputError(field, f"no module called {top!r} is installed")
+        if top in ("torch", "stepsweep", *sys.stdlib_module_names) or top in self.modules:
+            return
+        if not found.submodule_search_locations:
+            self._copy(top, Path(str(found.origin)).with_suffix(""))
+            return
+        folder = Path(next(iter(found.submodule_search_locations)))
+        sources = sorted(folder.rglob("*.py"))
+        if not any(folder.rglob("*.so")) and sum(path.stat().st_size for path in sources) < MAX_SOURCE_BYTES // 2:
+            for stem in sorted({folder, *(path.parent for path in sources), *(path.with_suffix("") for path in sources)}):
+                if stem.name != "__init__":
+                    self._copy(".".join(stem.relative_to(folder.parent).parts), stem)
+
+    def _copy(self, name: str, stem: Path) -> bool:
+        for path in (stem / "__init__.py", stem.with_name(stem.name + ".py")):
+            if path.is_file():
+                with tokenize.open(path) as file:
+                    self.modules[name] = Module(path=str(path), source=file.read(), is_package=path.parent == stem)
+                return True
+        if stem.is_dir():
+            self.modules[name] = Module(path=str(stem / "__init__.py"), source="", is_package=True)
+        return stem.is_dir()
+
+
+def _imports(name: str, module: Module) -> Iterator[str]:
+    """Every name that an import statement might mean. A syntax error is left for the import to report."""
+    package = name.split(".") if module.is_package else name.split(".")[:-1]
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(module.source)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                base = package[: len(package) - node.level + 1] if node.level else []
+                yield from (".".join(filter(None, [*base, node.module, alias.name])) for alias in node.names)

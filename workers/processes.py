@@ -1,0 +1,20 @@
+"""Helper processes, each joined to its parent by a socket whose closing tells it to stop."""
+
+import socket
+import subprocess
+import sys
+from multiprocessing.connection import Connection
+from typing import Any
+
+
+def start_helper(module: str, *arguments: str, **options: Any) -> tuple[subprocess.Popen[bytes], Connection]:
+    """Run `module` with the socket's descriptor as its first argument."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        # -P keeps the working folder, with its own `service.py` or `random.py`, off the import path.
+        command = [sys.executable, "-P", "-m", module, str(theirs.fileno()), *arguments]
+        # In a session of its own, Ctrl-C reaches only the parent, which then stops things in order.
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True, **options
+        )
+    return process, Connection(ours.detach())

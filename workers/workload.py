@@ -1,0 +1,37 @@
+"""What the engine needs from a model and its data."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..optimizers import Rule
+from ..sweeps.messages import Metrics, PackedRun
+
+CURVE_POINTS = 20
+
+
+class Trainer(Protocol):
+    """Some runs of one optimizer and seed, in step with each other."""
+
+    def train(self, batches: np.ndarray, lr_factors: np.ndarray, steps_done: int) -> None:
+        """One step for each row of `batches`."""
+
+    def evaluate(self, for_curve: bool) -> dict[str, np.ndarray]:
+        """Each metric for each run; for a curve, on a sample of the rows. Losses are NaN where a weight is not finite."""
+
+    def keep(self, runs: np.ndarray) -> None:
+        """Drop all other runs."""
+
+    def state(self) -> Any: ...
+
+    def restore(self, state: Any) -> None: ...
+
+
+class Workload(Protocol):
+    """A problem with its data loaded."""
+
+    rows: int
+    constant: Metrics
+    scale_spread: float | None
+
+    def trainer(self, optimizer: Rule | type, runs: list[PackedRun], seed: int) -> Trainer: ...
