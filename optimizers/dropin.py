@@ -34,7 +34,9 @@ class RuleOptimizer(torch.optim.Optimizer):
 
     def __init__(self, params: ParamsT, lr: float | Tensor = 1e-3, **options: Any) -> None:
         if unknown := options.keys() - self.rule.defaults.keys():
-            raise TypeError(f"{type(self).__name__} has no option {min(unknown)}; it has {', '.join(self.rule.defaults)}")
+            raise TypeError(
+                f"{type(self).__name__} has no option {min(unknown)}; it has {', '.join(self.rule.defaults)}"
+            )
         super().__init__(params, {"lr": lr, **self.rule.defaults, **options})
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:

@@ -49,7 +49,9 @@ def update_with_tensor_arithmetic(variant: Variant, parameters: Sequence[Tensors
     for tensors in parameters:
         results = variant.apply({**_broadcastable(numbers, tensors["w"]), **tensors})
         # A rule may return one input under another's name, so nothing is overwritten before all is read.
-        values = [value.clone() if any(value is each for each in tensors.values()) else value for value in results.values()]
+        values = [
+            value.clone() if any(value is each for each in tensors.values()) else value for value in results.values()
+        ]
         for name, value in zip(results, values, strict=True):
             tensors[name].copy_(value)
 

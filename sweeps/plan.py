@@ -80,6 +80,10 @@ class Method(Frozen):
     auto: bool
     space: dict[str, Dimension] = {}
 
+    @property
+    def title(self) -> str:
+        return titled(self.label, self.axes)
+
 
 class Tuning(Frozen):
     trials: int
@@ -122,6 +126,10 @@ class Plan(Frozen):
         points = sum(len(method.step_sizes) + AUTO_POINTS * method.auto for method in self.methods)
         trials = self.tuning.trials * len(self.tuning.seeds) * len(self.methods) if self.tuning else 0
         return points * len(self.seeds) + trials
+
+
+def titled(label: str, axes: Options) -> str:
+    return f"{label} ({describe_axes(axes)})" if axes else label
 
 
 def describe_axes(axes: Options) -> str:

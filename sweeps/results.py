@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel
 
-from .plan import Options, describe_axes
+from .plan import Options, titled
 
-Figure = Annotated[float | None, AfterValidator(lambda value: value if value is not None and math.isfinite(value) else None)]
+Figure = Annotated[
+    float | None, AfterValidator(lambda value: value if value is not None and math.isfinite(value) else None)
+]
 Interval = tuple[Figure, Figure] | None
 Flag = Literal["edge", "cliff", "no_progress", "incomplete"]
 State = Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
@@ -52,7 +54,7 @@ class TrialResult(BaseModel):
 class SearchResult(BaseModel):
     trials: list[TrialResult]
     best_options: Options
-    importance: dict[str, Figure]
+    importance: dict[str, float]
 
 
 class MethodResult(BaseModel):
@@ -80,13 +82,13 @@ class MethodResult(BaseModel):
 
     @property
     def title(self) -> str:
-        return f"{self.label} ({describe_axes(self.axes)})" if self.axes else self.label
+        return titled(self.label, self.axes)
 
     @property
     def name_in_setting(self) -> str:
         """Tells it from the other methods on the same problem."""
         own = {name: value for name, value in self.axes.items() if name.startswith("optimizer.")}
-        return f"{self.label} ({describe_axes(own)})" if own else self.label
+        return titled(self.label, own)
 
 
 class SettingResult(BaseModel):

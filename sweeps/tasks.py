@@ -101,14 +101,18 @@ _LINEAR = (*_NUMBERS, "intercept", "gradient_norm")
 _LAYERS = ("batch_norm", "dropout")
 
 MODELS = {
-    "logistic": ModelKind("Logistic regression; softmax for more than two classes", "numbers", _LINEAR, 5000, 10, 5, True),
+    "logistic": ModelKind(
+        "Logistic regression; softmax for more than two classes", "numbers", _LINEAR, 5000, 10, 5, True
+    ),
     "linear": ModelKind("Least squares", "numbers", _LINEAR, 5000, 10, 5, True),
     "quadratic": ModelKind("A diagonal quadratic, with no data", "none", ("dimension", "mu", "L"), 1000, 1, 1, True),
     "mlp": ModelKind("A multilayer perceptron with ReLU", "numbers", (*_NUMBERS, "hidden", *_LAYERS), 2000, 32),
     "cnn": ModelKind("A small convolutional network", "images", (*_DATA, "channels", *_LAYERS, "augment"), 2000, 64),
     "resnet18": ModelKind("ResNet18 with the 3×3 stem for small images", "images", (*_DATA, "augment"), 2000, 128),
-    "bert": ModelKind("A pretrained encoder with a classification head", "text", (*_DATA, "pretrained", "max_length"), 500, 32),
-}  # fmt: skip
+    "bert": ModelKind(
+        "A pretrained encoder with a classification head", "text", (*_DATA, "pretrained", "max_length"), 500, 32
+    ),
+}
 PLUGIN_MODEL = ModelKind("A plug-in task", "none", ("options",), 1000, 32)
 
 

@@ -1,8 +1,11 @@
 """Figures as text, the same in the terminal, on pages and in LaTeX."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from .comparisons import MethodChange
+from .datasets import Dataset
+from .plan import Method, Plan, describe_axes
 from .results import Interval, MethodResult
 
 NOTHING = "–"
@@ -45,3 +48,75 @@ def cells(method: MethodResult) -> tuple[Cell, ...]:
         Cell(number(method.best_lr, 3)),
         Cell(number(method.sensitivity, 2), interval(method.intervals.sensitivity, 2)),
     )
+
+
+CHANGE_HEADINGS = ("Best score", "Best step size", "Good decades", "Good step sizes")
+
+
+def change_cells(change: MethodChange) -> list[str]:
+    """`before → after`, under `CHANGE_HEADINGS`."""
+    before, after = (
+        (number(each.best), number(each.best_lr, 3), f"{each.good_decades:.2f}", interval(each.good_range, 2) or "none")
+        for each in (change.before, change.after)
+    )
+    return [old if old == new else f"{old} → {new}" for old, new in zip(before, after, strict=True)]
+
+
+def _step_sizes(method: Method) -> str:
+    sizes = method.step_sizes
+    listed = (
+        f"{len(sizes)} from {number(sizes[0], 3)} to {number(sizes[-1], 3)}"
+        if len(sizes) > 3
+        else ", ".join(map(number, sizes))
+    )
+    return " and ".join(filter(None, ["auto" * method.auto, listed]))
+
+
+PLAN_HEADINGS = ("Method", "Step sizes", "Steps × batch", "Options")
+
+
+def plan_summary(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(line for setting in plan.settings for line in (setting.summary, *setting.notes)))
+
+
+def plan_rows(plan: Plan) -> list[tuple[str, ...]]:
+    return [
+        (each.title, _step_sizes(each), f"{problem.steps:,} × {problem.batch_size:,}", describe_axes(each.options))
+        for each in plan.methods
+        for problem in [plan.problem_of(each)]
+    ]
+
+
+COLUMN_HEADINGS = ("Column", "Kind", "Missing", "Distinct or shape", "Values")
+MOST_COLUMNS_SHOWN = 100
+
+
+def column_rows(dataset: Dataset) -> list[tuple[str, ...]]:
+    return [
+        (
+            each.name,
+            "ids" if each.identifier else each.kind,
+            f"{each.missing:,}" * bool(each.missing),
+            "×".join(map(str, each.shape)) or f"{each.distinct or 'many'}",
+            each.doubt or ", ".join(each.values[:5]) + ", …" * (len(each.values) > 5),
+        )
+        for each in dataset.columns[:MOST_COLUMNS_SHOWN]
+    ]
+
+
+def dataset_notes(dataset: Dataset) -> list[str]:
+    target, unshown = dataset.evident_target, len(dataset.columns) - MOST_COLUMNS_SHOWN
+    return [
+        *[f"{unshown:,} more columns are not shown."] * (unshown > 0),
+        *(f"{note[0].upper()}{note[1:]}." for note in dataset.notes),
+        f"The target is {target.name!r}." if target else "Name the column to predict with task.target_column.",
+    ]
+
+
+def progress(sweep: Any) -> str:
+    """Of a sweep as the API describes it."""
+    counts = sweep.progress
+    runs = f"{counts.ended:,} of " * (counts.ended < counts.runs) + f"{counts.runs:,} run" + "s" * (counts.runs != 1)
+    extras = [f"{count:,} {name}" for name in ("diverged", "failed", "reused") if (count := getattr(counts, name))]
+    left = counts.seconds_left and f"about {duration(counts.seconds_left)} left"
+    return ", ".join(filter(None, [runs, *extras, left, sweep.waiting and f"waiting: {sweep.waiting}"]))

@@ -1,9 +1,12 @@
 import os
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+from places import DATA
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=50, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 
@@ -18,6 +21,60 @@ def pytest_runtest_setup(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("STEPSWEEP_TEST_NO_SKIPS") and not item.get_closest_marker("gpu"):
+    if report.skipped and os.environ.get("TESTS_MAY_NOT_SKIP") and not item.get_closest_marker("gpu"):
         report.outcome, report.longrepr = "failed", f"Only GPU tests may be skipped here: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _away_from_the_users_own_service(tmp_path_factory):
+    for name in [name for name in os.environ if name.startswith("STEPSWEEP_")]:
+        del os.environ[name]
+    os.environ["STEPSWEEP_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(autouse=True)
+def _same_working_folder(monkeypatch):
+    """A plug-in that is trained in this process moves it to the plug-in's folder."""
+    monkeypatch.chdir(".")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from postgres import BINARIES, Postgres
+
+    if BINARIES is None:
+        pytest.skip("needs Debian's postgresql package")
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    is_sqlite = request.param == "sqlite"
+    return f"sqlite:///{tmp_path}/test.db" if is_sqlite else request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def make_direct(tmp_path):
+    """A service without Ray: its real planning, storage and engine, driven from the test."""
+    from benchmarks.direct import Direct
+    from stepsweep.service.context import Context
+    from stepsweep.service.settings import Settings
+
+    made = []
+
+    def make(is_private=True, **options):
+        settings = Settings(**{"home": tmp_path / "home", "data_dir": DATA, **options})
+        made.append(Direct(Context(settings, is_private)))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.context.database.engine.dispose()
+
+
+@pytest.fixture
+def direct(make_direct):
+    return make_direct()

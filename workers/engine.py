@@ -46,9 +46,6 @@ class Engine:
                 break
         return Report(reports, self._held.pack.id if self._held else None, time.monotonic() - began)
 
-    def forget_data(self) -> None:
-        self._loaded.clear()
-
     def _advance(self, training: PackTraining, order: Order, deadline: float) -> PackReport:
         training.advance(deadline)
         is_due = time.monotonic() - self._checkpointed_at >= order.checkpoint_seconds

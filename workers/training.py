@@ -58,7 +58,7 @@ class PackTraining:
         step_cost = count * (problem.batch_size * problem.extent.row_cost + problem.extent.weights)
         self._chunk = max(1, 10**7 // step_cost) if problem.task.kind.linear else 1
         # A pack that keeps killing its worker may be too large for the machine's memory.
-        width = max(1, count >> 2 * max(0, pack.attempts - 2))
+        width = max(1, count >> 2 * max(0, pack.attempts - 3))
         groups = [list(range(start, min(count, start + width))) for start in range(0, count, width)]
         self._progress = _Progress([Outcome("pending")] * count, groups)
         self._trainer: Trainer | None = None
@@ -118,7 +118,9 @@ class PackTraining:
         factors = problem.lr_schedule.factors(progress.step, progress.step + steps, problem.steps)
         began = time.monotonic()
         self._trainer.train(progress.order.take(steps), factors, progress.step)
-        self._chunk = max(1, min(8 * self._chunk, 10**9, int(steps * CHUNK_SECONDS / max(1e-6, time.monotonic() - began))))
+        self._chunk = max(
+            1, min(8 * self._chunk, 10**9, int(steps * CHUNK_SECONDS / max(1e-6, time.monotonic() - began)))
+        )
         progress.step += steps
         if progress.step == mark:
             self._evaluate(self._trainer)
@@ -140,7 +142,9 @@ class PackTraining:
             if not healthy[at]:
                 self._end(run, "diverged", dict.fromkeys(metrics))
             elif is_last:
-                self._end(run, "finished", {name: finite_or_none(float(values[at])) for name, values in metrics.items()})
+                self._end(
+                    run, "finished", {name: finite_or_none(float(values[at])) for name, values in metrics.items()}
+                )
         progress.live = [run for run in progress.live if progress.outcomes[run].status == "pending"]
         if progress.live:
             trainer.keep(np.flatnonzero(healthy))

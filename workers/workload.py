@@ -17,7 +17,7 @@ class Trainer(Protocol):
         """One step for each row of `batches`."""
 
     def evaluate(self, for_curve: bool) -> dict[str, np.ndarray]:
-        """Each metric for each run; for a curve, on a sample of the rows. Losses are NaN where a weight is not finite."""
+        """Each metric for each run; for a curve, on a sample. `train_loss` is NaN where a weight is not finite."""
 
     def keep(self, runs: np.ndarray) -> None:
         """Drop all other runs."""

@@ -130,7 +130,9 @@ class Value:
         return self * -1
 
     def __bool__(self) -> bool:
-        raise TypeError("a rule can branch only on boolean options; write `(x > 0) * a` in place of `a if x > 0 else 0`")
+        raise TypeError(
+            "a rule can branch only on boolean options; write `(x > 0) * a` in place of `a if x > 0 else 0`"
+        )
 
     __radd__, __rmul__ = __add__, __mul__
     __lt__, __le__, __gt__, __ge__ = _comparison("<"), _comparison("<="), _comparison(">"), _comparison(">=")

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
 
+from ..comparisons import Comparison, MethodChange, Standing
 from ..errors import InputError, listing
 from ..messages import Run
 from ..plan import Method, Plan, describe_axes
-from ..results import Figure
 from ..wording import interval, number
 from .curves import length_below, stretches_below
 from .figures import good_stretch
@@ -32,42 +31,20 @@ class Snapshot(NamedTuple):
     software: dict[str, str]
 
 
-class Standing(BaseModel):
-    best: Figure
-    best_lr: Figure
-    good_decades: Figure
-    good_range: tuple[float, float] | None
-
-
-class MethodChange(BaseModel):
-    title: str
-    label: str
-    before: Standing
-    after: Standing
-    alarms: list[str]
-
-
-class Comparison(BaseModel):
-    baseline: str
-    candidate: str
-    metric: str
-    regressed: bool
-    summary: str
-    methods: list[MethodChange]
-    differences: list[str]
-    """What else differs: data, code, versions, settings."""
-
-
 def compare(baseline: Snapshot, candidate: Snapshot) -> Comparison:
     view = baseline.plan.view
     if view.metric not in candidate.plan.metrics:
         raise InputError("", f"the baseline is scored by {view.metric}, which the other sweep does not record")
-    before, after = (score_methods(each.plan, runs_by_method(each.plan, each.runs), view) for each in (baseline, candidate))
-    newer = {_title(method): scores for method, scores in zip(candidate.plan.methods, after, strict=True)}
+    before, after = (
+        score_methods(each.plan, runs_by_method(each.plan, each.runs), view) for each in (baseline, candidate)
+    )
+    newer = {method.title: scores for method, scores in zip(candidate.plan.methods, after, strict=True)}
     changes = [
         _change(method, old, new, targets, sign_of(baseline.plan, view))
-        for method, old, targets in zip(baseline.plan.methods, before, targets_of(baseline.plan, before, view), strict=True)
-        if old.has_points and (new := newer.get(_title(method))) and new.has_points
+        for method, old, targets in zip(
+            baseline.plan.methods, before, targets_of(baseline.plan, before, view), strict=True
+        )
+        if old.has_points and (new := newer.get(method.title)) and new.has_points
     ]
     if not changes:
         raise InputError("", "the two sweeps have no method with results in common; methods are matched by label")
@@ -83,10 +60,6 @@ def compare(baseline: Snapshot, candidate: Snapshot) -> Comparison:
     )
 
 
-def _title(method: Method) -> str:
-    return f"{method.label} ({describe_axes(method.axes)})" if method.axes else method.label
-
-
 def _change(method: Method, old: Scores, new: Scores, targets: Targets, sign: float) -> MethodChange:
     alarms = []
     noise = math.hypot(*(_band(each)[each.best_index] for each in (old, new)))
@@ -98,7 +71,7 @@ def _change(method: Method, old: Scores, new: Scores, targets: Targets, sign: fl
         was, now = (interval(_standing(each, target, sign).good_range, 2) or "nothing" for each in (old, new))
         alarms.append(f"the good range was {was} and is now {now}")
     before, after = (_standing(each, targets.shared, sign) for each in (old, new))
-    return MethodChange(title=_title(method), label=method.label, before=before, after=after, alarms=alarms)
+    return MethodChange(title=method.title, label=method.label, before=before, after=after, alarms=alarms)
 
 
 def _band(scores: Scores) -> np.ndarray:
@@ -110,11 +83,10 @@ def _range_moved(old: Scores, new: Scores, target: float) -> bool:
     was, now = good_stretch(old, target), good_stretch(new, target)
     if was is None:
         return False
-    if now is None:
-        shift = was[1] - was[0]
-    else:
-        shift = max(abs(now[0] - was[0]), abs(now[1] - was[1]))
-    return shift >= SHIFT_THAT_MATTERS and (_surely_good_outside(old, new, target) or _surely_good_outside(new, old, target))
+    shift = max(abs(now[0] - was[0]), abs(now[1] - was[1])) if now else was[1] - was[0]
+    return shift >= SHIFT_THAT_MATTERS and (
+        _surely_good_outside(old, new, target) or _surely_good_outside(new, old, target)
+    )
 
 
 def _surely_good_outside(one: Scores, other: Scores, target: float) -> bool:
@@ -145,12 +117,13 @@ def _differences(baseline: Snapshot, candidate: Snapshot) -> list[str]:
         problem = setting.problem
         task = problem.task.model_dump(exclude={"data", "validation_data", "features", "categorical", "classes"})
         return {
-            "data": listing(dict.fromkeys(name for setting in plan.settings for name in setting.data)) or str(problem.task.data),
+            "data": listing(dict.fromkeys(name for setting in plan.settings for name in setting.data))
+            or str(problem.task.data),
             "plug-in code": (plan.plugins or "none")[:12],
             "seeds": listing(map(str, plan.seeds)),
             **{f"task.{name}": str(value) for name, value in task.items()},
             **{name: str(getattr(problem, name)) for name in ("steps", "batch_size", "precision", "lr_schedule")},
-            **{_title(method): describe_axes(method.options) or "defaults" for method in plan.methods},
+            **{method.title: describe_axes(method.options) or "defaults" for method in plan.methods},
             **each.software,
         }
 

@@ -36,7 +36,9 @@ def analyse(sweep_id: str, state: State, plan: Plan, runs: Sequence[Run], view: 
     # Where `auto` happened to stop says nothing of a method, so its random tries cover what any method swept.
     swept = [decade for each in scores if each.has_points for decade in each.decades[[0, -1]]]
     methods = []
-    for index, (method, each, targets) in enumerate(zip(plan.methods, scores, targets_of(plan, scores, view), strict=True)):
+    for index, (method, each, targets) in enumerate(
+        zip(plan.methods, scores, targets_of(plan, scores, view), strict=True)
+    ):
         tuned = next((run.tuned for run in by_method[index] if run.stage == "curve"), None) or {}
         result = MethodResult(
             index=index,
@@ -48,7 +50,9 @@ def analyse(sweep_id: str, state: State, plan: Plan, runs: Sequence[Run], view: 
         )
         methods.append(result)
     methods.sort(key=lambda each: (-(each.good_decades or 0), math.inf if each.best is None else sign * each.best))
-    spreads = {method.setting: each.scale_spread for method, each in zip(plan.methods, scores, strict=True) if each.has_points}
+    spreads = {
+        method.setting: each.scale_spread for method, each in zip(plan.methods, scores, strict=True) if each.has_points
+    }
     settings = [
         SettingResult(
             axes=setting.axes,
@@ -104,7 +108,7 @@ def _figures(scores: Scores, targets: Targets, sign: float, swept: list[float] |
         "best_of": {n: sign * score for n, score in zip(TRIES, curves.best_of(x, y, span, TRIES), strict=True)},
         "intervals": Intervals(
             good_decades=intervals.good_decades_interval(scores, targets),
-            best=best and tuple(sorted(sign * end for end in best)),
+            best=best and (best if sign > 0 else (-best[1], -best[0])),
             sensitivity=intervals.sensitivity_interval(scores, sensitivity),
         ),
     }
@@ -130,7 +134,7 @@ def _search(plan: Plan, method: Method, runs: Sequence[Run], view: View, state: 
     best = min(trials, key=lambda trial: trial.score, default=None)
     return SearchResult(
         trials=[
-            TrialResult(**trial._asdict() | {"score": sign * trial.score}, best_so_far=sign * so_far)
+            TrialResult(**trial._replace(score=sign * trial.score)._asdict(), best_so_far=sign * so_far)
             for trial, so_far in zip(trials, accumulate((trial.score for trial in trials), min), strict=True)
         ],
         best_options={"lr": best.lr, **best.options} if best else {},

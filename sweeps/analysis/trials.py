@@ -64,7 +64,9 @@ def study_of(
     study = optuna.create_study(sampler=sampler)
     for trial in trials:
         values: dict[str, Any] = {"lr": trial.lr, **trial.options}
-        params = {name: each.index(values[name]) if isinstance(each, list) else values[name] for name, each in space.items()}
+        params = {
+            name: each.index(values[name]) if isinstance(each, list) else values[name] for name, each in space.items()
+        }
         study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=trial.score))
     return study, distributions
 

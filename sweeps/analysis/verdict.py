@@ -26,7 +26,9 @@ def verdict(methods: list[MethodResult], view: View, sign: float, scale_spread: 
     text = f"On {view.metric}, {best.name_in_setting} has the best score ({number(best.best)}{ties})"
     reached = [each for each in scored if each.good_range]
     if not reached:
-        beaten = "reached the target" if view.target is not None else "beat a constant prediction, so no step size is good"
+        beaten = (
+            "reached the target" if view.target is not None else "beat a constant prediction, so no step size is good"
+        )
         text += f", but no method {beaten}"
     elif all(len(each.curve) == 1 for each in scored):
         text += "; with one step size there is no range to measure"
@@ -68,7 +70,9 @@ def overall_verdict(settings: list[SettingResult], methods: list[MethodResult], 
     if len({setting.verdict for setting in settings}) == 1:
         return settings[0].verdict
     if len(settings) <= MOST_SETTINGS_SPELLED_OUT:
-        return " ".join(f"With {describe_axes(each.axes)}: {each.verdict[0].lower()}{each.verdict[1:]}" for each in settings)
+        return " ".join(
+            f"With {describe_axes(each.axes)}: {each.verdict[0].lower()}{each.verdict[1:]}" for each in settings
+        )
     widest = {each.setting: each.name_in_setting for each in reversed(methods) if each.good_range}
     if not widest:
         return f"On {view.metric}, no method reached the target in any of the {len(settings)} settings."

@@ -40,7 +40,10 @@ def into_packs(plan: Plan, runs: Sequence[Run], device: Device) -> Iterator[list
     for run in runs:
         method = plan.methods[run.method]
         # Switches and zeros are compiled in, so only other numbers may differ within a pack.
-        shape = [(name, isinstance(value, float) and value != 0 or repr(value)) for name, value in options_of(plan, run).items()]
+        shape = [
+            (name, (isinstance(value, float) and value != 0) or repr(value))
+            for name, value in options_of(plan, run).items()
+        ]
         alike[run.seed, method.setting, method.optimizer, *shape].append(run)
     # Seed by seed, so that partial results soon show every method.
     for _, group in sorted(alike.items(), key=lambda item: item[0][0]):

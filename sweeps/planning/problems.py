@@ -24,7 +24,8 @@ def resolve_setting(spec: Spec, axes: Options, catalog: Catalog) -> tuple[Settin
     if given.model not in MODELS:
         plugin = catalog.plugin_task(given.model, given.options, "task.model")
         _check_keys(given)
-        task, extent, metrics = Task(**settings | {"model": plugin.reference}), plugin.extent, plugin.metrics
+        task = Task.model_validate(settings | {"model": plugin.reference})
+        extent, metrics = plugin.extent, plugin.metrics
         summary = f"{given.model}: {extent.weights:,} weights, {_rows(extent)}"
     elif given.model == "quadratic":
         _check_keys(given)

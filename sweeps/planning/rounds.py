@@ -27,7 +27,9 @@ def next_round(plan: Plan, runs: Sequence[Run]) -> list[Run]:
         run
         for index, method in enumerate(plan.methods)
         if method.auto
-        for run in _missing(plan, index, by_method[index], auto.next_points(scores[index], targets[index]), tuned[index])
+        for run in _missing(
+            plan, index, by_method[index], auto.next_points(scores[index], targets[index]), tuned[index]
+        )
     ]
 
 

@@ -35,7 +35,7 @@ def next_trials(plan: Plan, index: int, runs: Sequence[Run], scouted: Scores) ->
     for number in range(asked, asked + count):
         drawn = study.ask(distributions).params
         tuned = {name: each[drawn[name]] if isinstance(each, list) else drawn[name] for name, each in space.items()}
-        lr = float(tuned.pop("lr"))  # type: ignore[arg-type]
+        lr = float(tuned.pop("lr"))
         wanted += [Run(index, lr, seed, "trial", number, tuned) for seed in plan.tuning.seeds]
     return wanted
 

@@ -108,7 +108,9 @@ class LinearTrainer:
             if workload.objective.classes:
                 metrics[f"{split}_accuracy"] = right[: self._count] / len(rows)
         if workload.problem.task.gradient_norm:
-            norms = [workload.objective.unscaled_gradient_norm(w[run // LANES, :, run % LANES]) for run in range(self._count)]
+            norms = [
+                workload.objective.unscaled_gradient_norm(w[run // LANES, :, run % LANES]) for run in range(self._count)
+            ]
             metrics["train_gradient_norm"] = np.array(norms)
         return metrics
 

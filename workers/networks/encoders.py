@@ -21,7 +21,9 @@ def tokenise(name: str, splits: dict[str, list[str]], max_length: int) -> tuple[
     """Each split's token numbers, and the number that pads."""
     tokenizer = _transformers().AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     limit = min(max_length, tokenizer.model_max_length)
-    tokens = {split: tokenizer(texts, truncation=True, max_length=limit)["input_ids"] for split, texts in splits.items()}
+    tokens = {
+        split: tokenizer(texts, truncation=True, max_length=limit)["input_ids"] for split, texts in splits.items()
+    }
     return tokens, tokenizer.pad_token_id or 0
 
 
@@ -63,6 +65,8 @@ class _RealTokens:
                 return nn.functional.linear(x, weight, bias)
             rows = x.flatten(0, 1)
             real = nn.functional.linear(rows.index_select(0, self.positions), weight, bias)
-            return real.new_zeros(len(rows), real.shape[1]).index_copy_(0, self.positions, real).unflatten(0, x.shape[:2])
+            return (
+                real.new_zeros(len(rows), real.shape[1]).index_copy_(0, self.positions, real).unflatten(0, x.shape[:2])
+            )
 
         return forward

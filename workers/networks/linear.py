@@ -42,9 +42,16 @@ def linear_network(problem: Problem, objective: Objective) -> NetworkWorkload:
         name: matrix_rows(x, torch.tensor(y, dtype=target_type), torch.float64, device)
         for name, (x, y) in objective.splits.items()
     }
-    of_weights = {"train_gradient_norm": lambda model: objective.unscaled_gradient_norm(model.weight.detach().numpy().T)}
+    of_weights = {
+        "train_gradient_norm": lambda model: objective.unscaled_gradient_norm(model.weight.detach().numpy().T)
+    }
     loss, metrics = _LOSSES[objective.shape.loss]
     network = Network(
-        lambda: _Linear(objective), splits, loss, metrics, device, of_weights=of_weights if problem.task.gradient_norm else {}
+        lambda: _Linear(objective),
+        splits,
+        loss,
+        metrics,
+        device,
+        of_weights=of_weights if problem.task.gradient_norm else {},
     )
     return NetworkWorkload(problem, network)

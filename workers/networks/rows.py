@@ -42,7 +42,9 @@ class TensorRows:
 class ImageRows(TensorRows):
     """Keeps pixels in their stored type, channels last, and normalises each batch."""
 
-    def __init__(self, pixels: np.ndarray, target: Tensor, moments: Tensor, augment: bool, device: torch.device) -> None:
+    def __init__(
+        self, pixels: np.ndarray, target: Tensor, moments: Tensor, augment: bool, device: torch.device
+    ) -> None:
         super().__init__([np.array(pixels), target], device)
         self.mean, self.deviation = moments.to(device)
         self.augment = augment
@@ -106,5 +108,7 @@ class DatasetRows:
             batch = default_collate([self.dataset[row] for row in rows.tolist()])
             if not isinstance(batch, Sequence) or len(batch) < 2:
                 raise TypeError("each item of a Dataset must be a tuple: the inputs, then the target")
-            *inputs, target = (each.to(self.device, non_blocking=True) if isinstance(each, Tensor) else each for each in batch)
+            *inputs, target = (
+                each.to(self.device, non_blocking=True) if isinstance(each, Tensor) else each for each in batch
+            )
             yield inputs, target

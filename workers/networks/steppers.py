@@ -18,7 +18,9 @@ Backward = Callable[[], Tensor]
 
 
 class RuleStepper:
-    def __init__(self, rule: Rule, runs: list[PackedRun], model: Single | Stack, per_weight: dict[str, list[Tensor]]) -> None:
+    def __init__(
+        self, rule: Rule, runs: list[PackedRun], model: Single | Stack, per_weight: dict[str, list[Tensor]]
+    ) -> None:
         """`per_weight` holds options that have a value for each coordinate."""
         self._model, self._variant = model, variant_of(rule, rule.constants([run.options for run in runs]))
         varying = [name for name in rule.defaults if name not in self._variant.constants and name not in per_weight]
@@ -64,7 +66,9 @@ class RuleStepper:
 
 class ClassStepper:
     def __init__(self, optimizer_type: type, run: PackedRun, weights: list[Tensor]) -> None:
-        options: dict[str, Any] = {name: tuple(each) if isinstance(each, list) else each for name, each in run.options.items()}
+        options: dict[str, Any] = {
+            name: tuple(each) if isinstance(each, list) else each for name, each in run.options.items()
+        }
         self._weights, self._lr, self._lr_factor = weights, run.lr, 1.0
         shares = [(optimizer_type, weights, options)]
         if issubclass(optimizer_type, torch.optim.Muon):

@@ -61,7 +61,9 @@ def matrix_rows(x: Any, target: Tensor, dtype: torch.dtype, device: torch.device
 def _built_in(problem: Problem, data: Data, device: torch.device) -> tuple[Callable[[], nn.Module], dict[str, Rows]]:
     task, outputs, train = problem.task, max(1, data.classes), data.splits["train"].x
     inputs = {name: split.x for name, split in data.splits.items()}
-    targets = {name: torch.tensor(y, dtype=None if data.classes else torch.float32) for name, (_, y) in data.splits.items()}
+    targets = {
+        name: torch.tensor(y, dtype=None if data.classes else torch.float32) for name, (_, y) in data.splits.items()
+    }
     if task.model == "mlp":
         model = partial(models.mlp, train.shape[1], task.hidden, outputs, task.batch_norm, task.dropout)
         return model, {name: matrix_rows(x, targets[name], torch.float32, device) for name, x in inputs.items()}
@@ -70,7 +72,9 @@ def _built_in(problem: Problem, data: Data, device: torch.device) -> tuple[Calla
         texts: dict[str, Rows] = {name: TokenRows(x, padding, targets[name], device) for name, x in tokens.items()}
         return partial(encoders.Encoder, task.pretrained, outputs), texts
     moments = _channel_moments(train)
-    images: dict[str, Rows] = {name: ImageRows(x, targets[name], moments, task.augment, device) for name, x in inputs.items()}
+    images: dict[str, Rows] = {
+        name: ImageRows(x, targets[name], moments, task.augment, device) for name, x in inputs.items()
+    }
     if task.model == "cnn":
         return partial(models.cnn, train.shape[1:], task.channels, outputs, task.batch_norm, task.dropout), images
     return partial(models.resnet18, train.shape[-1], outputs), images

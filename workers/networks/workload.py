@@ -77,7 +77,9 @@ class NetworkTrainer:
     def train(self, batches: np.ndarray, lr_factors: np.ndarray, steps_done: int) -> None:
         self._set_training(True)
         with self._randomness:
-            for batch, factor in zip(self._network.splits["train"].batches(batches, True), lr_factors.tolist(), strict=True):
+            for batch, factor in zip(
+                self._network.splits["train"].batches(batches, True), lr_factors.tolist(), strict=True
+            ):
                 self._stepper.step(partial(self._backward, batch), factor)
 
     def _backward(self, batch: Batch) -> Tensor:

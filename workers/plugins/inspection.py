@@ -87,7 +87,9 @@ def describe_task(reference: str, options: Options) -> PluginTaskInfo:
         packable = weights < 10**7 and all(
             torch.allclose(stacked[1], single, rtol=1e-3, atol=1e-6)
             for stacked, single in zip(
-                _short_run(network, extent, RULES["sgd"], [sgd, sgd]).model.tensors(), alone.model.tensors(), strict=True
+                _short_run(network, extent, RULES["sgd"], [sgd, sgd]).model.tensors(),
+                alone.model.tensors(),
+                strict=True,
             )
         )
     names = {"loss": False} | {name: metric.higher_is_better for name, metric in network.metrics.items()}
@@ -109,7 +111,9 @@ def try_method(method: Method, problem: Problem) -> None:
         network = _network(problem.task.model, problem.task.options)
     else:
         rows = TensorRows([torch.randn(_TRIAL_ROWS, 3), torch.arange(_TRIAL_ROWS) % 2], _CPU)
-        network = Network(lambda: mlp(3, [4], 2, False, 0), {"train": rows}, torch.nn.functional.cross_entropy, {}, _CPU)
+        network = Network(
+            lambda: mlp(3, [4], 2, False, 0), {"train": rows}, torch.nn.functional.cross_entropy, {}, _CPU
+        )
     _short_run(network, problem.extent, optimizer, [PackedRun(1e-3, method.options)])
 
 
@@ -154,7 +158,7 @@ def serve(connection: Connection) -> None:
             assert isinstance(snapshot, Snapshot)
             importer.use(snapshot)
             try:
-                connection.send(calls[name](*arguments))  # type: ignore[operator]
+                connection.send(calls[name](*arguments))
             except InputError as error:
                 connection.send(error)
             except (Exception, SystemExit) as error:

@@ -85,7 +85,9 @@ class Snapshot(BaseModel):
         folder = Path(next(iter(found.submodule_search_locations)))
         sources = sorted(folder.rglob("*.py"))
         if not any(folder.rglob("*.so")) and sum(path.stat().st_size for path in sources) < MAX_SOURCE_BYTES // 2:
-            for stem in sorted({folder, *(path.parent for path in sources), *(path.with_suffix("") for path in sources)}):
+            for stem in sorted(
+                {folder, *(path.parent for path in sources), *(path.with_suffix("") for path in sources)}
+            ):
                 if stem.name != "__init__":
                     self._copy(".".join(stem.relative_to(folder.parent).parts), stem)
 

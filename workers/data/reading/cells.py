@@ -37,13 +37,15 @@ def is_number(cell: str) -> bool:
 def read_columns(columns: list[Any]) -> list[Cells]:
     """`1,234` and `1.234` are read as the file's other numbers say, or else doubted."""
     plain = [_plain_numbers(column) for column in columns]
-    readings = [None if numbers is not None else _Reading(column) for column, numbers in zip(columns, plain, strict=True)]
+    readings = [
+        None if numbers is not None else _Reading(column) for column, numbers in zip(columns, plain, strict=True)
+    ]
     if any(reading and "," in reading.marks for reading in readings):
         readings = [reading or _Reading(column) for column, reading in zip(columns, readings, strict=True)]
     evidence = {reading.marks for reading in readings if reading and len(reading.marks) == 1}
     mark = evidence.pop() if len(evidence) == 1 else None
     return [
-        reading.cells(mark) if reading and (numbers is None or mark == "," and reading.marks) else Cells(numbers)
+        reading.cells(mark) if reading and (numbers is None or (mark == "," and reading.marks)) else Cells(numbers)
         for reading, numbers in zip(readings, plain, strict=True)
     ]
 

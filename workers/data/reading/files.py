@@ -32,7 +32,9 @@ def convert(source: Path, target: Path, name: str, digest: str, max_bytes: int) 
     except InputError as error:
         raise InputError("", f"{name}: {error}") from None
     except UnicodeDecodeError:
-        raise InputError("", f"{name} is not UTF-8 text, Parquet or .npz; in a spreadsheet, save as CSV UTF-8") from None
+        raise InputError(
+            "", f"{name} is not UTF-8 text, Parquet or .npz; in a spreadsheet, save as CSV UTF-8"
+        ) from None
     except (pa.ArrowException, OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         if getattr(error, "errno", None):
             raise  # The machine's trouble, such as a full disk, and not the file's.

@@ -1,0 +1,1 @@
+"""Benchmarks. `python -m benchmarks` times stepsweep beside its peers."""

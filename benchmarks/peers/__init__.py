@@ -1,0 +1,1 @@
+"""What stepsweep is timed against, each written as a careful user of that tool would."""

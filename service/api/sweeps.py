@@ -1,0 +1,121 @@
+"""Routes that submit, show and steer sweeps."""
+
+import asyncio
+import time
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Header, Query
+from fastapi.concurrency import run_in_threadpool
+
+from ...sweeps.document import to_yaml
+from ...sweeps.messages import RunStatus, Stage
+from ...sweeps.results import ACTIVE_STATES, State
+from ...sweeps.spec import Extension, Spec
+from .. import sweeps, views
+from ..schemas import Checked, Event, Page, Provenance, RunRecord, Sweep
+from .access import Service, User
+from .bodies import body_of, described
+
+router = APIRouter(prefix="/sweeps", tags=["Sweeps"])
+
+Offset = Annotated[int, Query(ge=0, lt=2**31)]
+Index = Annotated[int | None, Query(ge=0, lt=2**31)]
+
+
+@router.post("", status_code=201, openapi_extra=described(Spec))
+def submit(
+    context: Service,
+    user: User,
+    spec: Annotated[Spec, body_of(Spec)],
+    idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+) -> Sweep:
+    """Queue a sweep. Sent again with the same Idempotency-Key, it returns the first sweep."""
+    return views.sweep(context, sweeps.submit(context, spec, user.name, idempotency_key))
+
+
+@router.post("/check", openapi_extra=described(Spec))
+def check(context: Service, spec: Annotated[Spec, body_of(Spec)]) -> Checked:
+    """Resolve a spec without training anything."""
+    plan = sweeps.make_plan(context, spec)
+    return Checked(
+        runs=plan.expected_runs, estimated=plan.is_adaptive, spec=spec.given(), yaml=to_yaml(spec.given()), plan=plan
+    )
+
+
+@router.get("")
+def list_sweeps(
+    context: Service,
+    search: Annotated[str, Query(max_length=200)] = "",
+    state: State | None = None,
+    schedule: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    offset: Offset = 0,
+) -> Page[Sweep]:
+    """Sweeps, newest first. `search` looks in names, owners and ids."""
+    return views.sweep_page(context, limit, offset, search, state, schedule)
+
+
+@router.get("/{sweep_id}")
+async def show(context: Service, sweep_id: str, wait: Annotated[float, Query(ge=0, le=5)] = 0) -> Sweep:
+    """State and progress. With `wait`, it answers when the sweep ends or after that many seconds."""
+    deadline = time.monotonic() + wait
+    while True:
+        ended_before = context.sweeps_ended
+        sweep = await run_in_threadpool(views.sweep, context, sweep_id)
+        if sweep.state not in ACTIVE_STATES or time.monotonic() >= deadline:
+            return sweep
+        while context.sweeps_ended == ended_before and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
+
+
+@router.get("/{sweep_id}/spec")
+def provenance(context: Service, sweep_id: str) -> Provenance:
+    """The spec as given and as resolved, with the versions and hardware that trained it."""
+    return views.provenance(context, sweep_id)
+
+
+@router.get("/{sweep_id}/runs")
+def runs(
+    context: Service,
+    sweep_id: str,
+    method: Index = None,
+    lr: Annotated[float | None, Query(gt=0, allow_inf_nan=False)] = None,
+    seed: Index = None,
+    status: RunStatus | None = None,
+    stage: Stage | None = None,
+    curves: bool = False,
+    limit: Annotated[int, Query(ge=1, le=5000)] = 100,
+    offset: Offset = 0,
+) -> Page[RunRecord]:
+    """Runs, in the order in which they were planned. `method` is a method's `index` in the results."""
+    return views.run_page(
+        context, sweep_id, limit, offset, curves, method=method, lr=lr, seed=seed, status=status, stage=stage
+    )
+
+
+@router.get("/{sweep_id}/events")
+def events(
+    context: Service, sweep_id: str, after: Offset = 0, limit: Annotated[int, Query(ge=1, le=1000)] = 200
+) -> list[Event]:
+    """What has happened to the sweep, after the event with the id `after`."""
+    return views.events(context, sweep_id, after, limit)
+
+
+@router.post("/{sweep_id}/extend", openapi_extra=described(Extension))
+def extend(context: Service, user: User, sweep_id: str, extension: Annotated[Extension, body_of(Extension)]) -> Sweep:
+    """Add seeds, step sizes or methods. Only what is new is trained."""
+    sweeps.extend(context, sweep_id, extension, user.name)
+    return views.sweep(context, sweep_id)
+
+
+@router.post("/{sweep_id}/{action}")
+def act(context: Service, user: User, sweep_id: str, action: Literal["cancel", "pause", "resume", "retry"]) -> Sweep:
+    """Cancel, pause or resume a sweep, or retry its failed and cancelled runs."""
+    sweeps.act(context, sweep_id, action, user.name)
+    return views.sweep(context, sweep_id)
+
+
+@router.delete("/{sweep_id}", status_code=204)
+def delete(context: Service, sweep_id: str) -> None:
+    """Delete a sweep and its runs. Sweeps that reused them keep their own copies."""
+    sweeps.remove(context, sweep_id)

@@ -1,0 +1,245 @@
+"""The dispatcher's loop. All that it remembers can be lost: the database and the checkpoints say what is left to do."""
+
+import logging
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import or_, select, update
+from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+
+from ...sweeps.messages import NodesChanged, Order, PoolEvent, PoolStopped, WorkerKind, WorkerReady, WorkerReported
+from ...sweeps.results import ACTIVE_STATES
+from ...sweeps.spec import Resources
+from ...workers.pool.handle import Pool
+from ..context import Context
+from ..db.models import SweepRow
+from ..schemas import PoolStatus
+from ..startup import start_pool
+from . import packs, rounds
+from .crew import Crew, Member
+from .lease import Lease, live_roles
+from .sharing import TURN_SECONDS, Claim, why_no_node_fits
+
+POLL_SECONDS = 0.25
+TIDY_SECONDS = 2
+STOP_SECONDS = 20
+LONGEST_RESTART_PAUSE = 30
+FAILED_STARTS_BEFORE_GIVING_UP = 3
+DATABASE_AWAY = (OperationalError, InterfaceError, PoolTimeoutError)
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self, context: Context, pool: Pool | None = None) -> None:
+        """`pool` is one that was started early, to overlap Ray's start with this process's own."""
+        self._context, self._early_pool = context, pool
+        self.lease = Lease(context)
+        self._events: deque[tuple[Pool, PoolEvent]] = deque()
+        self._wake = threading.Event()
+        self._crew: Crew | None = None
+        self._served: dict[str, float] = {}
+        self._sweeps: dict[str, Any] = {}
+        self._failed_starts, self._restart_at, self._pool_failure = 0, 0.0, ""
+        self._tidied_at = 0.0
+        self._stop_by: float | None = None
+        self._thread = threading.Thread(target=self._run, name="dispatcher", daemon=True)
+
+    def start(self) -> None:
+        self._context.wake_dispatcher = self._wake.set
+        self.lease.start()
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Let workers finish their time slice and checkpoint, then stop Ray and hand over."""
+        self._stop_by = time.monotonic() + STOP_SECONDS
+        self._wake.set()
+        self._thread.join()
+        self.lease.release()
+
+    def _run(self) -> None:
+        while self._stop_by is None or (time.monotonic() < self._stop_by and self._has_work_in_hand()):
+            self._wake.wait(POLL_SECONDS)
+            self._wake.clear()
+            try:
+                self._tick()
+            except DATABASE_AWAY as error:
+                log.warning(
+                    "The database is not usable; trying again: %s",
+                    str(getattr(error, "orig", error)).partition("\n")[0],
+                )
+                time.sleep(1)
+            except Exception:
+                log.exception("The dispatcher hit an error, and goes on")
+                time.sleep(1)
+        self._close_pool()
+
+    def _has_work_in_hand(self) -> bool:
+        return bool(self._crew and any(member.packs for member in self._crew.members.values()))
+
+    def _tick(self) -> None:
+        if not self.lease.is_held:
+            self._close_pool()
+            return
+        if self._crew is None and self._stop_by is None and time.monotonic() >= self._restart_at:
+            self._open_pool()
+        while self._events:
+            pool, event = self._events[0]
+            if self._crew and pool is self._crew.pool:
+                self._handle(self._crew, event)
+            self._events.popleft()  # Only now: a report waits here while the database is away.
+        self._read_queue()
+        claims = {} if self._stop_by else self._claims()
+        if self._crew:
+            self._crew.direct(claims, self._is_unended, is_stopping=self._stop_by is not None)
+            self.lease.status = self._crew.status(
+                claims, [name for name, row in self._sweeps.items() if not row.resources]
+            )
+        else:
+            self.lease.status = PoolStatus(waiting=dict.fromkeys(self._sweeps, f"Ray stopped: {self._pool_failure}"))
+        if self._stop_by is None:
+            self._advance_sweeps()
+        if time.monotonic() - self._tidied_at > TIDY_SECONDS:
+            packs.remove_stale_checkpoints(self._context)
+            self._tidied_at = time.monotonic()
+
+    def _open_pool(self) -> None:
+        try:
+            pool, self._early_pool = self._early_pool or start_pool(self._context.settings), None
+        except OSError as error:
+            self._pool_stopped(f"{self._context.settings.ray_address or 'its process'}: {error.strerror}")
+            return
+
+        def on_event(event: PoolEvent) -> None:
+            self._events.append((pool, event))
+            self._wake.set()
+
+        pool.listen(on_event)
+        self._crew = Crew(pool, self._context.settings, self._make_order)
+        self._crew.last_failure = self._pool_failure
+
+    def _close_pool(self) -> None:
+        for pool in filter(None, [self._early_pool, self._crew.pool if self._crew else None]):
+            pool.close()
+        self._crew = self._early_pool = None
+
+    def _pool_stopped(self, cause: str) -> None:
+        log.warning("Ray stopped, and will be started again: %s", cause)
+        self._close_pool()
+        self._restart_at = time.monotonic() + min(LONGEST_RESTART_PAUSE, 2**self._failed_starts - 1)
+        self._failed_starts, self._pool_failure = self._failed_starts + 1, cause
+
+    def _handle(self, crew: Crew, event: PoolEvent) -> None:
+        if isinstance(event, PoolStopped):
+            self._pool_stopped(event.cause)
+        elif isinstance(event, NodesChanged):
+            crew.nodes = event.nodes
+        elif isinstance(event, WorkerReady):
+            crew.members[event.worker] = Member(event)
+            crew.last_failure, self._failed_starts, self._pool_failure = None, 0, ""
+        elif not (member := crew.members.get(event.worker)):
+            # A late report holds no lease and is ignored. A worker that never became ready failed to start.
+            if not isinstance(event, WorkerReported) and event.cause:
+                log.warning("A worker failed to start: %s", event.cause)
+                crew.last_failure = self._pool_failure = event.cause.splitlines()[-1]
+                self._failed_starts += 1
+        elif isinstance(event, WorkerReported):
+            assert member.sweep
+            with self._failing_only(member.sweep):
+                packs.store_report(self._context, member.sweep, event.report, member.info)
+            self._served[member.sweep] = self._served.get(member.sweep, 0) + event.report.seconds
+            member.packs = [] if event.report.holding is None else [event.report.holding]
+            member.is_busy, member.since = False, time.monotonic()
+        else:
+            if member.sweep and member.packs:
+                with self._failing_only(member.sweep):
+                    packs.store_death(self._context, member.sweep, member.packs, event.cause or "it ended")
+            del crew.members[event.worker]
+
+    def _read_queue(self) -> None:
+        holder = self._context.holder
+        is_mine = (
+            SweepRow.holder == holder
+            if holder
+            else or_(SweepRow.holder.is_(None), SweepRow.holder.not_in(live_roles()))
+        )
+        names = ("id", "state", "owner", "priority", "resources", "plugins", "revision", "open_packs")
+        query = select(*(getattr(SweepRow, name) for name in names)).where(SweepRow.state.in_(ACTIVE_STATES), is_mine)
+        with self._context.database.read() as session:
+            self._sweeps = {row.id: row for row in session.execute(query.order_by(SweepRow.created_at))}
+        served = {name: seconds for name, seconds in self._served.items() if name in self._sweeps}
+        # A newcomer starts far enough behind to take a worker from a long pack at once.
+        self._served = dict.fromkeys(self._sweeps, min(served.values(), default=0.0) - 2 * TURN_SECONDS) | served
+
+    def _claims(self) -> dict[str, Claim]:
+        return {
+            name: Claim(
+                name,
+                row.owner,
+                row.priority,
+                WorkerKind(Resources(**row.resources), row.plugins),
+                row.open_packs,
+                self._served[name],
+            )
+            for name, row in self._sweeps.items()
+            if row.open_packs
+        }
+
+    def _advance_sweeps(self) -> None:
+        """After the orders, and for a short time only, so that planning keeps no worker waiting for long."""
+        nodes, deadline = self._crew.nodes if self._crew else None, time.monotonic() + POLL_SECONDS
+        for name, row in self._sweeps.items():
+            with self._failing_only(name):
+                if reason := self._hopeless(row):
+                    self._fail(name, reason)
+                elif not row.open_packs and time.monotonic() < deadline:
+                    plan = None if row.resources or nodes else packs.plan_of(self._context, name, row.revision)
+                    if not (plan and rounds.needs_nodes(plan)):
+                        rounds.advance(self._context, name, nodes or [])
+                        self._wake.set()
+
+    def _hopeless(self, row: Any) -> str | None:
+        """Why waiting will not help. A cluster can grow, and a service's operator can mend Ray."""
+        if self._context.is_private and self._failed_starts >= FAILED_STARTS_BEFORE_GIVING_UP:
+            return f"Ray could not start workers: {self._pool_failure}"
+        if row.open_packs and self._crew and self._crew.nodes and not self._context.settings.ray_address:
+            return why_no_node_fits(Resources(**row.resources), self._crew.nodes)
+        return None
+
+    def _make_order(self, sweep_id: str, taken: set[int], most: int) -> Order | None:
+        row, order = self._sweeps[sweep_id], None
+        with self._failing_only(sweep_id):
+            if plan := packs.plan_of(self._context, sweep_id, row.revision):
+                order = packs.next_order(self._context, sweep_id, plan, taken, most)
+            if order and row.state == "queued":
+                with self._context.database.write() as session:
+                    still_queued = update(SweepRow).where(SweepRow.id == sweep_id, SweepRow.state == "queued")
+                    session.execute(still_queued.values(state="running"))
+        return order
+
+    def _is_unended(self, sweep_id: str) -> bool:
+        with self._context.database.read() as session:
+            return bool(session.scalar(select(SweepRow.id).where(SweepRow.id == sweep_id, SweepRow.ended_at.is_(None))))
+
+    @contextmanager
+    def _failing_only(self, sweep_id: str) -> Iterator[None]:
+        """An error that concerns one sweep ends that sweep, and not the dispatching of all."""
+        try:
+            yield
+        except DATABASE_AWAY:
+            raise
+        except Exception as error:
+            log.exception("Sweep %s failed", sweep_id)
+            self._fail(sweep_id, str(error) if isinstance(error, OSError) else traceback.format_exc())
+
+    def _fail(self, sweep_id: str, error: str) -> None:
+        with self._context.database.write() as session:
+            sweep = session.get(SweepRow, sweep_id, with_for_update=True)
+            if sweep and sweep.state in ACTIVE_STATES:
+                rounds.end(self._context, session, sweep, error)

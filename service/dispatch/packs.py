@@ -1,0 +1,178 @@
+"""Packs on their way to workers, and reports on their way into the database."""
+
+import logging
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from sqlalchemy import bindparam, select, update
+from sqlalchemy.orm import Session
+
+from ...sweeps.messages import Order, Outcome, Pack, PackedRun, PackReport, Report, WorkerReady
+from ...sweeps.plan import Plan
+from ...workers.data.known import GENERATED
+from ...workers.software import fingerprint
+from ..blobs import replacing
+from ..context import Context
+from ..db.models import EventRow, PackRow, RunRow, SweepRow
+from ..schemas import Environment
+from .rounds import add_packs_again
+
+TRIES_AFTER_ERRORS = 3
+# More, since a worker often dies for reasons that have nothing to do with its pack.
+TRIES_AFTER_DEATHS = 6
+LONGEST_ERROR = 8000
+
+log = logging.getLogger(__name__)
+
+
+@lru_cache(maxsize=64)
+def plan_of(context: Context, sweep_id: str, revision: int) -> Plan | None:
+    with context.database.read() as session:
+        stored = session.scalar(select(SweepRow.plan).where(SweepRow.id == sweep_id))
+    return Plan.model_validate(stored) if stored else None
+
+
+def _checkpoint(context: Context, sweep_id: str, pack_id: int) -> Path:
+    return context.settings.home / "checkpoints" / sweep_id / str(pack_id)
+
+
+def next_order(context: Context, sweep_id: str, plan: Plan, taken: Collection[int], most: int) -> Order | None:
+    """Up to `most` open packs that no worker has. One that has begun, or has been tried before, goes alone."""
+    is_free = (PackRow.sweep_id == sweep_id, PackRow.open, PackRow.id.not_in(taken))
+    with context.database.read() as session:
+        rows = session.scalars(select(PackRow).where(*is_free).order_by(PackRow.id).limit(most)).all()
+        special = next((at for at, row in enumerate(rows) if row.attempts or row.partly_trained), len(rows))
+        rows = rows[: max(1, special)]
+        columns = select(RunRow.pack_id, RunRow.method, RunRow.seed, RunRow.lr, RunRow.tuned).order_by(RunRow.id)
+        members = defaultdict(list)
+        for run in session.execute(columns.where(RunRow.pack_id.in_([row.id for row in rows]))):
+            members[run.pack_id].append(run)
+    packs: list[Pack] = []
+    for row in filter(lambda row: members[row.id], rows):
+        first, saved = members[row.id][0], _checkpoint(context, sweep_id, row.id)
+        method = plan.methods[first.method]
+        if packs and plan.problem_of(method).task.data != packs[0].problem.task.data:
+            break
+        runs = [PackedRun(run.lr, plan.methods[run.method].options | (run.tuned or {})) for run in members[row.id]]
+        checkpoint = saved.read_bytes() if row.partly_trained and saved.exists() else None
+        packs.append(
+            Pack(row.id, plan.problem_of(method), method.optimizer, first.seed, runs, row.attempts, checkpoint)
+        )
+    if not packs:
+        return None
+    data = {name for pack in packs for name in (pack.problem.task.data, pack.problem.task.validation_data)}
+    blobs = [context.blobs.path(name).name for name in (*data, plan.plugins) if name and name not in GENERATED]
+    settings = context.settings
+    return Order("train", packs, blobs, plan.plugins, settings.slice_seconds, settings.checkpoint_seconds)
+
+
+def store_report(context: Context, sweep_id: str, report: Report, worker: WorkerReady) -> None:
+    """A pack's outcomes are stored by the transaction that closes it, and so only once."""
+    trouble = [_save_checkpoint(context, sweep_id, each) for each in report.packs if each.checkpoint]
+    with context.database.write() as session:
+        if not (sweep := session.get(SweepRow, sweep_id, with_for_update=True)):
+            return
+        sweep.worker_seconds += report.seconds
+        hardware = sorted({*(sweep.environment or {}).get("hardware", []), worker.hardware})
+        sweep.environment = Environment(software=worker.software, hardware=hardware).model_dump()
+        for message in filter(None, trouble):
+            _note_once(session, sweep_id, message)
+        _store(session, sweep, report.packs, fingerprint(worker.software))
+    for each in report.packs:
+        if each.ended:
+            _checkpoint(context, sweep_id, each.pack).unlink(missing_ok=True)
+
+
+def _save_checkpoint(context: Context, sweep_id: str, report: PackReport) -> str | None:
+    target = _checkpoint(context, sweep_id, report.pack)
+    try:
+        (context.settings.folder("checkpoints") / sweep_id).mkdir(exist_ok=True)
+        with replacing(target) as path:
+            path.write_bytes(report.checkpoint or b"")
+    except OSError as error:
+        log.error("Sweep %s: a checkpoint could not be saved: %s", sweep_id, error.strerror)
+        return f"A checkpoint could not be saved ({error.strerror}). Training goes on without it."
+    return None
+
+
+def _note_once(session: Session, sweep_id: str, message: str) -> None:
+    if not session.scalar(select(EventRow.id).where(EventRow.sweep_id == sweep_id, EventRow.message == message)):
+        session.add(EventRow(sweep_id=sweep_id, message=message))
+
+
+def _store(session: Session, sweep: SweepRow, reports: Sequence[PackReport], software: str | None) -> None:
+    ids = [report.pack for report in reports]
+    packs = {pack.id: pack for pack in session.scalars(select(PackRow).where(PackRow.id.in_(ids), PackRow.open))}
+    members = defaultdict(list)
+    for run_id, pack_id in session.execute(
+        select(RunRow.id, RunRow.pack_id).where(RunRow.pack_id.in_(packs)).order_by(RunRow.id)
+    ):
+        members[pack_id].append(run_id)
+    changes, counts = [], Counter[str]()
+    to_retry: defaultdict[int, list[int]] = defaultdict(list)
+    for report in reports:
+        if not (pack := packs.get(report.pack)):
+            continue
+        partly_trained = 0.0 if report.ended else max(1e-9, report.share_done * len(report.outcomes))
+        sweep.partly_trained = max(0.0, sweep.partly_trained + partly_trained - pack.partly_trained)
+        pack.partly_trained, pack.open = partly_trained, not report.ended
+        sweep.open_packs -= report.ended
+        for run_id, outcome in zip(members[pack.id], report.outcomes, strict=True):
+            status = outcome.status if report.ended else "pending"
+            error = outcome.error and outcome.error[-LONGEST_ERROR:].replace("\0", "").encode(errors="replace").decode()
+            is_result = status in ("finished", "diverged")
+            changes.append(
+                {"run": run_id, "status": status, "curve": outcome.curve, "error": error}
+                | {"measures": outcome.measures if is_result else None, "software": software if is_result else None}
+            )
+            if status == "failed" and pack.attempts + 1 < TRIES_AFTER_ERRORS:
+                to_retry[pack.attempts + 1].append(run_id)
+                continue
+            counts[status] += 1
+            if status == "failed":
+                _note_once(session, sweep.id, f"Runs failed: {(error or '').strip().splitlines()[-1][:300]}")
+    if changes:
+        session.connection().execute(update(RunRow).where(RunRow.id == bindparam("run")), changes)
+    for attempts, run_ids in to_retry.items():
+        add_packs_again(session, sweep, session.scalars(select(RunRow).where(RunRow.id.in_(run_ids))).all(), attempts)
+    for status in ("finished", "diverged", "failed"):
+        setattr(sweep, status, getattr(sweep, status) + counts[status])
+
+
+def store_death(context: Context, sweep_id: str, pack_ids: Collection[int], cause: str) -> None:
+    """The packs are trained again, from their checkpoints, unless they seem to be the cause."""
+    log.warning("Sweep %s: a worker was lost: %s", sweep_id, cause.splitlines()[0])
+    with context.database.write() as session:
+        if not (sweep := session.get(SweepRow, sweep_id, with_for_update=True)):
+            return
+        session.add(EventRow(sweep_id=sweep_id, message="A worker was lost; its runs go back in the queue."))
+        for pack in session.scalars(select(PackRow).where(PackRow.id.in_(pack_ids), PackRow.open)).all():
+            saved = _checkpoint(context, sweep_id, pack.id)
+            # A pack that got further since its last loss is not what kills its workers.
+            got_further = saved.exists() and pack.partly_trained > pack.lost_at
+            pack.attempts, pack.lost_at = (
+                1 if got_further else pack.attempts + 1,
+                max(pack.lost_at, pack.partly_trained),
+            )
+            if pack.attempts >= TRIES_AFTER_DEATHS:
+                count = len(session.scalars(select(RunRow.id).where(RunRow.pack_id == pack.id)).all())
+                failure = Outcome(
+                    "failed", error=f"{cause}\nIts worker died {pack.attempts} times; it may need more memory."
+                )
+                _store(session, sweep, [PackReport(pack.id, [failure] * count, 1.0)], None)
+
+
+def remove_stale_checkpoints(context: Context) -> None:
+    """Those of sweeps that were cancelled, deleted or ended elsewhere."""
+    folders = list(context.settings.folder("checkpoints").iterdir())
+    with context.database.read() as session:
+        unended = select(SweepRow.id).where(
+            SweepRow.id.in_([each.name for each in folders]), SweepRow.ended_at.is_(None)
+        )
+        needed = set(session.scalars(unended)) if folders else set()
+    for folder in folders:
+        if folder.name not in needed:
+            shutil.rmtree(folder, ignore_errors=True)

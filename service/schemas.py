@@ -1,0 +1,216 @@
+"""The documents of the REST API, besides the spec and the results."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from ..sweeps.comparisons import Comparison
+from ..sweeps.datasets import Dataset
+from ..sweeps.errors import Mistake
+from ..sweeps.fields import Document, Name, Number
+from ..sweeps.messages import Curve, Metrics, Node, RunStatus, Stage
+from ..sweeps.plan import Options, Plan
+from ..sweeps.results import State
+from ..sweeps.spec import Spec
+
+Item = TypeVar("Item")
+Role = Literal["viewer", "member", "operator"]
+
+
+class Failure(BaseModel):
+    detail: list[Mistake]
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    total: int
+
+
+class Progress(BaseModel):
+    runs: int
+    """An estimate while step sizes are still being searched for."""
+    finished: int
+    diverged: int
+    failed: int
+    reused: int
+    share: float
+    seconds_left: float | None
+
+    @property
+    def ended(self) -> int:
+        return self.finished + self.diverged + self.failed
+
+
+class Sweep(BaseModel):
+    id: str
+    name: str
+    state: State
+    owner: str
+    priority: int
+    created_at: datetime
+    ended_at: datetime | None
+    progress: Progress
+    waiting: str | None
+    """Why no worker is training it."""
+    verdict: str | None
+    error: str | None
+    schedule_id: str | None
+    regressed: bool
+
+
+class Environment(BaseModel):
+    software: dict[str, str] = {}
+    hardware: list[str] = []
+
+
+class Provenance(BaseModel):
+    spec: dict[str, Any]
+    plan: Plan
+    environment: Environment
+
+
+class Checked(BaseModel):
+    runs: int
+    estimated: bool
+    """Whether the number of runs depends on their results."""
+    spec: dict[str, Any]
+    yaml: str
+    plan: Plan
+
+
+class RunRecord(BaseModel):
+    id: int
+    method: int
+    label: str
+    optimizer: str
+    lr: float
+    seed: int
+    status: RunStatus
+    stage: Stage
+    trial: int | None
+    reused: bool
+    axes: Options
+    options: Options
+    initial: Metrics
+    final: Metrics
+    curve: Curve | None
+    error: str | None
+
+
+class Event(BaseModel):
+    id: int
+    at: datetime
+    message: str
+
+
+class WorkerStatus(BaseModel):
+    name: str
+    node: str
+    process_id: int
+    resources: str
+    hardware: str
+    sweep: str | None
+
+
+class PoolStatus(BaseModel):
+    nodes: list[Node] = []
+    workers: list[WorkerStatus] = []
+    waiting: dict[str, str] = {}
+    can_grow: bool = True
+
+
+class Workers(BaseModel):
+    dispatching: bool
+    nodes: list[Node]
+    workers: list[WorkerStatus]
+    queue: list[Sweep]
+
+
+class DatasetVersion(Dataset):
+    use_as: str
+    """What to write under `task.data`."""
+    target: str | None
+    """The column that is predicted unless `task.target_column` says otherwise."""
+
+
+class NamedDataset(BaseModel):
+    name: str
+    summary: str
+    uploaded: bool
+
+
+class ModelInfo(BaseModel):
+    name: str
+    summary: str
+    keys: list[str]
+    steps: int
+    batch_size: int
+    seeds: int
+
+
+class Tasks(BaseModel):
+    models: list[ModelInfo]
+    data: list[NamedDataset]
+    keys: dict[str, Any]
+    """The JSON Schema of each key under `task`."""
+
+
+class ScheduleChange(Document):
+    name: Name | None = None
+    spec: Spec | None = None
+    cron: Name | None = None
+    """Five cron fields, or `nightly` for 02:00."""
+    timezone: Name | None = None
+    keep: Annotated[int, Field(ge=0, le=10**6), Number] | None = None
+    """Keep only this many sweeps besides the baseline; 0 keeps all."""
+    baseline: Name | None = None
+    """The id of a finished sweep to compare each firing with."""
+    paused: bool | None = None
+
+
+class NewSchedule(ScheduleChange):
+    spec: Spec
+
+
+class Schedule(BaseModel):
+    id: str
+    name: str
+    owner: str
+    spec: dict[str, Any]
+    cron: str
+    timezone: str
+    paused: bool
+    keep: int | None
+    baseline: str | None
+    next: list[datetime]
+    note: str | None
+    last: Sweep | None
+
+
+class Firing(BaseModel):
+    sweep: Sweep
+    comparison: Comparison | None
+    """With the baseline."""
+
+
+class NewToken(Document):
+    name: Name
+    read_only: bool = False
+
+
+class Token(BaseModel):
+    name: str
+    role: Role
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class IssuedToken(Token):
+    token: str
+    """Shown this once."""
+
+
+class Caller(BaseModel):
+    name: str
+    role: Role

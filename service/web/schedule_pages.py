@@ -1,0 +1,36 @@
+"""The pages of schedules."""
+
+from fastapi import APIRouter, Request, Response
+
+from ...sweeps.charts import progress
+from ...sweeps.document import to_yaml
+from .. import cron, schedules
+from ..api.access import Service, User
+from .rendering import page
+
+router = APIRouter(prefix="/schedules")
+
+
+@router.get("")
+def all_schedules(request: Request, context: Service, user: User) -> Response:
+    return page(request, "schedules.html", user, schedules=schedules.described(context))
+
+
+@router.get("/{schedule_id}")
+def one_schedule(request: Request, context: Service, user: User, schedule_id: str) -> Response:
+    schedule, history = schedules.described(context, schedule_id)[0], schedules.history(context, schedule_id)
+    compared = [(each.sweep.created_at, each.comparison) for each in history if each.comparison]
+    return page(
+        request,
+        "schedule.html",
+        user,
+        schedule=schedule,
+        history=history,
+        charts={
+            figure: (title, progress.nightly(compared, figure)) for figure, title in progress.NIGHTLY_FIGURES.items()
+        }
+        if compared
+        else {},
+        spec_yaml=to_yaml(schedule.spec),
+        time_zones=cron.time_zones().values(),
+    )

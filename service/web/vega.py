@@ -1,0 +1,18 @@
+"""The script that draws charts in a browser. It comes out of vl-convert, so no Node and no CDN is needed."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from ..blobs import replacing
+from ..settings import Settings
+
+
+def script_file(settings: Settings) -> Path:
+    """Kept in the home folder, since bundling takes a second."""
+    file = settings.folder("cache") / f"vega-{version('vl-convert-python')}.js"
+    if not file.exists():
+        import vl_convert
+
+        with replacing(file) as path:
+            path.write_text(vl_convert.javascript_bundle(), encoding="utf-8")  # type: ignore[call-arg]
+    return file

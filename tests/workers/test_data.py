@@ -1,0 +1,222 @@
+import bz2
+import gzip
+import io
+import lzma
+import tracemalloc
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from places import DATA, needs_data
+from scipy import sparse
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
+
+from stepsweep.service import views
+from stepsweep.sweeps.errors import InputError
+from stepsweep.workers.data.encoding import dense
+from stepsweep.workers.data.splits import load_data
+
+ROWS = [("1.5", "1200.25", "red", "yes"), ("", "3", "blue", "no"), ("-2.5", "4", "red", "no"), ("4", "5", "", "yes")]
+HEADER = ("size", "mass", "colour", "label")
+EXPECTED = [[1.5, 1200.25, 0, 1, 0], [1, 3, 1, 0, 0], [-2.5, 4, 0, 1, 0], [4, 5, 0, 0, 1]]
+
+
+def table(separator=",", cell=str, rows=(HEADER, *ROWS), end="\n"):
+    return "".join(separator.join(map(cell, row)) + end for row in rows)
+
+
+@pytest.fixture
+def load(direct, tmp_path):
+    def load(content, model="logistic", **task):
+        if not isinstance(content, type(tmp_path)):
+            (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
+            content = tmp_path / "data"
+        sweep_id = direct.submit(
+            task={"model": model, "data": str(content), "validation": 0, **task}, optimizers=["sgd"]
+        )
+        resolved = views.provenance(direct.context, sweep_id).plan.settings[0].problem.task
+        return load_data(resolved, lambda name: direct.context.blobs.path(name).read_bytes())
+
+    return load
+
+
+def saved(save, *arguments, **options):
+    save(*arguments, buffer := io.BytesIO(), **options) if arguments else save(buffer := io.BytesIO(), **options)
+    return buffer.getvalue()
+
+
+SAME_TABLE = {
+    "clean": table(),
+    "tabs": table("\t"),
+    "semicolons and decimal commas": table(";", lambda cell: cell.replace(".", ",")),
+    "grouped thousands": table(";", lambda cell: cell.replace(".", ",").replace("1200", "1.200")),
+    "quoted thousands": table(",", lambda cell: '"' + cell.replace("1200", "1,200") + '"'),
+    "windows": "\ufeff" + table(end="\r\n"),
+    "old mac": table(end="\r"),
+    "spaces and question marks": table(", ", lambda cell: cell or "?"),
+    "letter case": table(rows=[[name.upper() for name in HEADER], *ROWS])
+    .replace("red", "RED", 1)
+    .replace("no", "No", 1),
+    "title": "Measurements, second batch\nexported today\n\n" + table(),
+    "padded title": "Measurements,,,\n,,,\n" + table(),
+    "separator hint": "sep=;\n" + table(";"),
+    "empty rows": table(end="\n\n") + ",,,\n  \n",
+    "empty last column": table(end=",\n"),
+    "gzip": gzip.compress(table().encode()),
+    "bzip2": bz2.compress(table().encode()),
+    "xz": lzma.compress(table().encode()),
+    "parquet": saved(
+        pq.write_table,
+        pa.table(
+            {
+                "size": [1.5, None, -2.5, 4],
+                "mass": [1200.25, 3, 4, 5],
+                "colour": pa.array(["red", "blue", "red", None]).dictionary_encode(),
+                "label": [True, False, False, True],
+            }
+        ),
+    ),
+    "npz": saved(np.savez, x=np.array(EXPECTED), y=np.array(["b", "a", "a", "b"])),
+    "libsvm": "4 1:1.5 2:1200.25 4:1\n2 1:1 2:3 3:1\r\n\n2.0 1:-2.5 2:4 4:1 # a comment\n4 1:4 2:5 5:1",
+}
+
+
+@pytest.mark.parametrize("form", SAME_TABLE)
+def test_one_table_however_it_is_saved(load, form):
+    x, y = load(SAME_TABLE[form]).splits["train"]
+    assert (dense(x).tolist(), y.tolist()) == (EXPECTED, [1, 0, 0, 1])
+
+
+def test_without_a_header_the_target_is_given_by_position(load):
+    for position in (4, -1, "Column4"):
+        assert load(table(rows=ROWS), target_column=position).splits["train"].x.tolist() == EXPECTED
+
+
+@given(st.lists(st.tuples(*[st.floats(-1e12, 1e12)] * 2), min_size=2, max_size=8), st.sampled_from(",;\t|"))
+def test_numbers_come_back_exactly(load, rows, separator):
+    text = table(separator, rows=[("a", "b", "y"), *((*row, at % 2) for at, row in enumerate(rows))])
+    assert load(text).splits["train"].x.tolist() == [list(row) for row in rows]
+
+
+MANY = [(at, at % 7, f"note number {at}", at % 2) for at in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (table() + "\n1,2,red\n" + table(rows=ROWS), "line 7 has 3 cells, and the other lines have 4"),
+        (table() + '1,2,red,"yes\n' + table(rows=ROWS), "line 6 has a stray or unclosed quote"),
+        (table(rows=[HEADER, ("1", "2", "red"), *ROWS]), "line 2 has 3 cells"),
+        (table().replace(",3,", ",3o,"), "column 'mass'.*line 3 has '3o'"),
+        ('a,y\n"1,234",0\n"5,678",1\n', "decimals or thousands.*line 2"),
+        (table().replace(",3,", ",inf,"), "'mass' holds an infinite number"),
+        (table().replace("label", "outcome"), "task.target_column: say which column.*'outcome'"),
+        (table().replace("no", "yes"), "task.target_column: column 'label'.*holds only 'yes'"),
+        (table().replace("mass", "size"), "two columns are called 'size'"),
+        (table(rows=[("n", "a", "b", "y"), *MANY]), "task.ignore_columns: column 'n'.*row ids"),
+        (table(rows=[("a", "b", "y"), *(row[1:] for row in MANY)]), "task.ignore_columns: column 'b'.*free text"),
+        ("1 1:1\n0 1:2\n\n1 1:x\n0 1:3\n", "line 4 is not `label index:value"),
+        ("1 1:1\n0 1:nan\n0 1:3\n", "line 2 .*not finite"),
+        (table().encode("utf-16"), "not UTF-8"),
+        (gzip.compress(table().encode())[:-9], "damaged or incomplete"),
+        (saved(np.savez, x=np.array([{}, {}]), y=np.arange(2)), "never pickles"),
+        (saved(np.savez, x=np.ones((3, 2)), y=np.arange(2)), "one entry for each row"),
+        ("", "no table"),
+        ("a,b,y\n", "no rows"),
+    ],
+    ids=lambda value: None if isinstance(value, str) and "\n" not in value else "file",
+)
+def test_bad_files_name_the_cause(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_the_named_keys_settle_it(load):
+    data = load(table(rows=[("n", "a", "b", "y"), *MANY]), ignore_columns=["N", "b"], categorical_columns="a")
+    assert data.splits["train"].x.shape == (40, 7)
+
+
+def test_validation_rows_teach_the_encoding_nothing(load, tmp_path):
+    (tmp_path / "held").write_text("LABEL;colour;mass;size\nno;green;7;\nyes;Red;9;100\n")
+    data = load(table(), validation=str(tmp_path / "held"))
+    assert data.splits["train"].x.tolist() == EXPECTED
+    assert data.splits["val"].x.tolist() == [[1, 7, 0, 0, 0], [100, 9, 0, 1, 0]]
+    standardized = load(table(), validation=str(tmp_path / "held"), standardize=True)
+    assert standardized.splits["val"].x[1, 0] == pytest.approx(99 / np.std([1.5, 1, -2.5, 4]))
+
+
+@pytest.mark.parametrize(
+    ("held", "expected"), [("1 1:2\n0 1:3", [[2, 0, 0], [3, 0, 0]]), ("1 2:2 9:1\n0 3:1", [[0, 2, 0], [0, 0, 1]])]
+)
+def test_a_validation_file_may_be_narrower_or_wider(load, tmp_path, held, expected):
+    (tmp_path / "held").write_text(held)
+    assert dense(load("1 1:1 3:1\n0 2:1\n", validation=str(tmp_path / "held")).splits["val"].x).tolist() == expected
+
+
+def test_rows_with_no_target_are_left_out_and_said_to_be(direct, tmp_path):
+    (tmp_path / "data.csv").write_text(table(rows=[HEADER, *ROWS * 3, ("1", "2", "red", "")]))
+    sweep_id = direct.submit(task={"model": "logistic", "data": str(tmp_path / "data.csv")}, optimizers=["sgd"])
+    (setting,) = views.provenance(direct.context, sweep_id).plan.settings
+    assert (setting.problem.extent.rows, setting.problem.extent.validation_rows) == (10, 2)
+    assert "data.csv: 1 rows have no target and are left out" in setting.notes
+
+
+def test_a_table_of_images(load):
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 6, 8, 3), np.uint8)
+    images = [
+        {"bytes": saved(lambda buffer, each=each: Image.fromarray(each).save(buffer, "png")), "path": "x"}
+        for each in pixels
+    ]
+    for content in (
+        saved(pq.write_table, pa.table({"photo": images, "label": [0, 1, 0, 1]})),
+        saved(np.savez, x=pixels.transpose(0, 3, 1, 2), y=[0, 1, 0, 1]),
+    ):
+        assert np.array_equal(load(content, "cnn").splits["train"].x, pixels)
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(make_direct, tmp_path):
+    (tmp_path / "bomb.gz").write_bytes(gzip.compress(b"1,2\n" * 500_000))
+    with pytest.raises(InputError, match="unpacked, it is larger than 1 MB"):
+        make_direct(max_upload_mb=1).upload(tmp_path / "bomb.gz")
+
+
+REAL_FILES = {
+    **{f"libsvm/{name}": {} for name in ("heart", "australian", "splice", "breast-cancer", "a1a", "a9a", "a9a.t")},
+    "csv/winequality-red.csv": {"model": "linear", "target_column": "quality"},
+    "csv/penguins.csv": {"target_column": "species"},
+    "csv/adult-test.csv": {"target_column": 15},
+}
+
+
+@needs_data
+@pytest.mark.parametrize("file", REAL_FILES)
+def test_real_files_sweep_to_near_scikit_learns_optimum(direct, load, file):
+    task = {"model": "logistic", "data": str(DATA / file), **REAL_FILES[file]}
+    results = direct.results(
+        task=task, optimizers=["kate", "adam"], metric="train_loss", seeds=2, steps=20_000, batch_size=32
+    )
+    x, y = load(DATA / file, **REAL_FILES[file], validation=0.2, standardize=True).splits["train"]
+    if task["model"] == "linear":
+        optimum = np.mean((LinearRegression().fit(x, y).predict(x) - y) ** 2)
+    else:
+        optimum = log_loss(y, LogisticRegression(C=1e6, max_iter=2000).fit(x, y).predict_proba(x))
+    assert optimum - 0.002 < min(method.best for method in results.methods) < optimum + 0.03
+
+
+@needs_data
+def test_wide_sparse_data_stays_sparse(direct, load):
+    assert sparse.issparse(load(DATA / "libsvm/news20.bz2").splits["train"].x)
+    tracemalloc.start()
+    task = {"model": "logistic", "data": str(DATA / "libsvm/news20.bz2")}
+    results = direct.results(
+        task=task, optimizers=["kate"], lr={"min": 1e-3, "max": 10}, seeds=1, steps=1000, metric="val_accuracy"
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert results.methods[0].best > 0.6
+    assert peak < 2**30

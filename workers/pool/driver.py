@@ -1,0 +1,154 @@
+"""The pool's process: it starts or joins Ray, and relays between the dispatcher and the workers."""
+
+import json
+import logging
+import os
+import pickle
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import lru_cache
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from ...sweeps.messages import Node, NodesChanged, Order, PoolEvent, PoolStopped, WorkerGone, WorkerKind
+from . import mailbox
+from .node import running_node
+from .roster import Roster
+
+BLOBS_KEPT = 8
+
+
+class Relay:
+    def __init__(self, connection: Connection, blob_folder: str, silence_seconds: float, is_cluster: bool) -> None:
+        self._connection, self._sending = connection, threading.Lock()
+        self._silence_seconds, self._is_cluster = silence_seconds, is_cluster
+        self._asked_of_autoscaler: list[dict[str, float]] = []
+        self.roster = Roster(self._on_gone)
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        actor: Any = ray.remote(mailbox.Mailbox)
+        self._mailbox = actor.options(
+            name=mailbox.NAME, num_cpus=0, scheduling_strategy=here, max_concurrency=10**5
+        ).remote()
+        # An object is copied to a node once, and the node's workers share its memory.
+        self._share = lru_cache(BLOBS_KEPT)(lambda name: ray.put(np.fromfile(Path(blob_folder, name), np.uint8)))
+
+    def follow_commands(self) -> None:
+        commands: dict[str, Callable[..., None]] = {"want": self._want, "send": self._send, "kill": self._kill}
+        with suppress(EOFError, ConnectionError):
+            while (command := self._connection.recv())[0] != "stop":
+                commands[command[0]](*command[1:])
+
+    def pass_on_answers(self) -> None:
+        while True:
+            answers, silences = ray.get(self._mailbox.collect.remote(1))
+            for worker, event in answers:
+                if self.roster.heard_from(worker):
+                    with self._sending:
+                        self._connection.send_bytes(event)
+            for worker, silence in silences.items():
+                if silence > self._silence_seconds:
+                    self._kill(worker, f"it was silent for {silence:.0f} seconds")
+                    self._mailbox.forget.remote(worker)
+
+    def watch_nodes(self) -> None:
+        known = None
+        while True:
+            nodes = [
+                Node(
+                    node["NodeID"],
+                    node["NodeManagerHostname"],
+                    node["Resources"]["CPU"],
+                    node["Resources"].get("GPU", 0),
+                )
+                for node in sorted(ray.nodes(), key=lambda node: node["NodeID"])
+                if node["Alive"] and node["Resources"].get("CPU")
+            ]
+            if nodes != known:
+                self.tell(NodesChanged(known := nodes))
+            time.sleep(1)
+
+    def tell(self, event: PoolEvent) -> None:
+        with self._sending:
+            self._connection.send(event)
+
+    def _on_gone(self, worker: str, cause: str | None) -> None:
+        self._mailbox.forget.remote(worker)
+        self.tell(WorkerGone(worker, cause))
+
+    def _want(self, now: dict[WorkerKind, int], with_room: dict[WorkerKind, int]) -> None:
+        self.roster.want(now)
+        bundles = [
+            {"CPU": kind.resources.cpu, "GPU": kind.resources.gpu}
+            for kind, count in with_room.items()
+            for _ in range(count)
+        ]
+        if self._is_cluster and bundles != self._asked_of_autoscaler:
+            from ray.autoscaler.sdk import request_resources
+
+            self._asked_of_autoscaler = bundles
+            request_resources(bundles=bundles)
+
+    def _send(self, worker: str, order: Order) -> None:
+        blobs = {name: self._share(name) for name in order.blobs}
+        self._mailbox.send.remote(worker, (pickle.dumps(order, pickle.HIGHEST_PROTOCOL), blobs))
+
+    def _kill(self, worker: str, cause: str | None = None) -> None:
+        actor = self.roster.actors.get(worker)
+        self.roster.remove(worker, cause)
+        if actor:
+            ray.kill(actor)
+
+
+def main(connection: Connection, settings: dict[str, Any]) -> None:
+    folder, address = tempfile.mkdtemp(prefix="stepsweep-"), settings["address"]
+    # Ray puts the driver's working folder on each worker's import path.
+    os.chdir(folder)
+    cleanup, stopping = ExitStack(), threading.Lock()
+    cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+
+    def stop_after(job: Callable[[], None]) -> None:
+        """Whichever thread ends first takes the process with it, and the dispatcher starts another."""
+        try:
+            job()
+        except BaseException as error:
+            if not stopping.locked():
+                logging.exception("The pool stopped")
+                with suppress(OSError):
+                    connection.send(PoolStopped(str(error) or repr(error)))
+        with stopping:
+            cleanup.close()
+            os._exit(0)
+
+    def run() -> None:
+        # A driver needs a node on its own machine. In a cluster that is one which offers nothing.
+        offers = {"num_cpus": 0, "num_gpus": 0} if address else {"num_cpus": settings["cpus"]}
+        node = cleanup.enter_context(running_node(folder, address, **offers))
+        ray.init(
+            node.address,
+            _temp_dir=folder,
+            _node_ip_address=node.node_ip_address,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+        )
+        relay = Relay(connection, settings["blob_folder"], settings["silence_seconds"], is_cluster=bool(address))
+        for job in (relay.follow_commands, relay.pass_on_answers, relay.watch_nodes):
+            threading.Thread(target=stop_after, args=[job], daemon=True).start()
+        from .tuning import keep_workers  # Slow to import; Ray starts the workers' processes meanwhile.
+
+        keep_workers(relay.roster, folder)
+
+    stop_after(run)
+
+
+if __name__ == "__main__":
+    main(Connection(int(sys.argv[1])), json.loads(sys.argv[2]))

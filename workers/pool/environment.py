@@ -1,0 +1,46 @@
+"""The environment that Ray's processes start in. Ray reads most of it on import, so this module imports no Ray."""
+
+import ipaddress
+import os
+import secrets
+import socket
+
+
+def without_secrets() -> dict[str, str]:
+    """This process's environment for one that runs users' code: no database, token or webhook settings."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("STEPSWEEP_", "PG", "POSTGRES_"))}
+
+
+def is_loopback(host: str) -> bool:
+    return ipaddress.ip_address(socket.gethostbyname(host)).is_loopback
+
+
+def ray_environment(cluster_host: str | None) -> dict[str, str]:
+    """For a node of the cluster whose head is at `cluster_host`; None for a private Ray on this machine."""
+    defaults = {
+        "RAY_AUTH_MODE": "token",
+        "RAY_ROTATION_MAX_BYTES": str(8 << 20),
+        "RAY_ROTATION_BACKUP_COUNT": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "TOKENIZERS_PARALLELISM": "false",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+    }
+    fixed = {
+        # Off, this makes Ray use and listen on 127.0.0.1 alone.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0" if cluster_host is None or is_loopback(cluster_host) else "1",
+        # On, a leftover thread would start another Ray, on its defaults.
+        "RAY_ENABLE_AUTO_CONNECT": "0",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AIR_NEW_OUTPUT": "0",
+        "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+        "TUNE_DISABLE_SIGINT_HANDLER": "1",
+        "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+        "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
+        # Else one trial that waits for a GPU blocks all others.
+        "TUNE_MAX_PENDING_TRIALS_PG": "10000",
+        "PYTHONSAFEPATH": "1",
+    }
+    if cluster_host is None:
+        fixed |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    return defaults | without_secrets() | fixed

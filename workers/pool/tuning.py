@@ -1,0 +1,58 @@
+"""Runs Ray Tune with one trial for each worker that the roster lacks."""
+
+from typing import Any
+
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.search import Searcher
+
+from .roster import Roster
+from .trainable import Worker
+
+# Tune pickles its searcher and callbacks, so they reach the roster through the module.
+_roster: Roster
+
+
+class _Hiring(Searcher):
+    def suggest(self, trial_id: str) -> Any:
+        if hired := _roster.hire():
+            name, kind = hired
+            return {"worker": name, "plugins": kind.plugins, **kind.resources.model_dump()}
+        # With no trial left, Tune would keep the last one's resources.
+        return Searcher.FINISHED if _roster.is_empty() else None
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """`_Watching` hears of this too, and with the cause."""
+
+
+class _Watching(tune.Callback):
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        _roster.actors[trial.config["worker"]] = trial.temporary_state.ray_actor
+
+    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        _roster.remove(trial.config["worker"], None)
+
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        _roster.remove(trial.config["worker"], str(trial.get_error() or "its process ended").strip()[-2000:])
+
+
+def keep_workers(roster: Roster, folder: str) -> None:
+    """Never returns. One Tuner runs at a time, since Ray supports no more."""
+    global _roster
+    _roster = roster
+    while True:
+        roster.wait_until_wanted()
+        tune.Tuner(
+            Worker,
+            tune_config=tune.TuneConfig(
+                search_alg=_Hiring(), num_samples=-1, trial_dirname_creator=lambda trial: trial.trial_id
+            ),
+            run_config=tune.RunConfig(
+                name="workers",
+                storage_path=folder,
+                callbacks=[_Watching()],
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                failure_config=tune.FailureConfig(max_failures=0),
+                verbose=0,
+            ),
+        ).fit()
