@@ -167,7 +167,8 @@ def _classes(task: TaskSpec, target: Column, data: Dataset) -> list[str]:
             cause = target.doubt or "holds text"
             raise InputError("task.target_column", f"{where} {cause}, and regression needs numbers")
         return []
-    if not target.values or (target.kind == "number" and not target.whole and len(target.values) > 2):
+    is_scattered = target.kind == "number" and len(target.values) > max(MAX_GUESSED_CLASSES, data.rows / 5)
+    if not target.values or (is_scattered and not task.objective):
         advice = "; for amounts, use `model: linear` or `objective: regression`" if target.kind == "number" else ""
         raise InputError("task.target_column", f"{where} does not look like classes{advice}")
     if target.doubt:

@@ -45,9 +45,10 @@ def environment(home, **settings):
 
 
 def cli(home, *arguments, status=0, cwd=None, **settings):
+    """A `status` of None stands for any failure."""
     command = [COMMAND, *map(str, arguments)]
     done = subprocess.run(command, env=environment(home, **settings), cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status or (status is None and done.returncode), done.stderr
     return done
 
 

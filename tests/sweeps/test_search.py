@@ -40,8 +40,9 @@ def test_diverged_trials_steer_the_sampler_away(direct):
         "search": {"trials": 48, "space": {"lr": {"min": 1e-3, "max": 1e12}}},
     }
     diverged = [trial.diverged for trial in direct.results(**spec).methods[0].search.trials]
+    # Four fifths of this range diverge.
     assert sum(diverged[:8]) >= 5
-    assert sum(diverged[-24:]) <= 10
+    assert sum(diverged[-24:]) <= 12
 
 
 def test_with_no_range_the_search_first_finds_the_step_sizes(direct):

@@ -24,7 +24,8 @@ def test_a_number_is_one_number_however_it_is_spelled(plan_of, spelling):
 
 
 def test_case_hyphens_and_empty_keys_do_not_matter(plan_of):
-    typed = "Task: {Model: Logistic, Data: Synthetic}\nOptimizers: [KATE, Adam]\nBatch-Size: Full\nsteps: 1e4\nseeds:\nLR: Auto"
+    typed = "Task: {Model: Logistic, Data: Synthetic}\nOptimizers: [KATE, Adam]\n"
+    typed += "Batch-Size: Full\nsteps: 1e4\nseeds:\nLR: Auto"
     clean = plan_of(BASE + "batch_size: full\nsteps: 10000")
     assert plan_of(typed).model_dump(exclude={"name"}) == clean.model_dump(exclude={"name"})
     assert clean.settings[0].problem.steps == 10_000

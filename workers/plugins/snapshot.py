@@ -63,7 +63,7 @@ class Snapshot(BaseModel):
         found = PathFinder.find_spec(top, [str(root)])
         if found is None or top in sys.stdlib_module_names or top == "stepsweep":
             return
-        if found.origin is None and find_spec(top):
+        if found.origin is None and getattr(PathFinder.find_spec(top), "origin", None):
             return  # A mere folder does not hide an installed package.
         parts = name.split(".")
         for depth in range(1, len(parts) + 1):

@@ -1,0 +1,41 @@
+import shutil
+import signal
+
+from cluster import Cluster
+from places import EXAMPLES
+from processes import until
+from specs import SMALL, lasting, outcomes
+
+
+def test_nodes_join_and_leave_and_work_goes_where_its_resources_are(tmp_path, direct):
+    shutil.copy(EXAMPLES / "my_rule.py", tmp_path / "rule.py")
+    with Cluster(tmp_path) as cluster:
+        cluster.start_head()
+        server = cluster.serve(plugins=f"{tmp_path}/rule.py:lion", slice_seconds=0.2, checkpoint_seconds=0.5)
+        client, own_rule = server.client, SMALL | {"optimizers": ["lion"]}
+        plugin, on_gpu = client.submit(own_rule).id, client.submit(lasting(300, packs=3, resources={"gpu": 0.5})).id
+        (tmp_path / "rule.py").unlink()
+        until(lambda: "no node has 1 CPU" in (client.sweep(plugin).waiting or ""))
+
+        plain_node = cluster.join(cpus=1)
+        expected = direct.runs(**own_rule | {"optimizers": [f"{EXAMPLES}/my_rule.py:lion"]})
+        assert outcomes(client.runs(client.wait(plugin).id, curves=True)) == outcomes(expected)
+        assert "no node has 1 CPU and 0.5 GPU" in client.sweep(on_gpu).waiting
+
+        spec = lasting(5, packs=1)
+        long = client.submit(spec).id
+        until(lambda: list((server.home / "checkpoints").glob(f"{long}/[0-9]*")))
+        plain_node.stop(signal.SIGKILL)
+        cluster.join(cpus=3, gpus=1)
+        until(lambda: len(server.busy_workers(on_gpu)) == 2)
+        (gpu_node,) = [node for node in client.workers().nodes if node.gpu]
+        assert {(worker.node, worker.resources) for worker in server.busy_workers(on_gpu)} == {
+            (gpu_node.id, "1 CPU and 0.5 GPU")
+        }
+        client.cancel(on_gpu)
+        assert outcomes(client.runs(client.wait(long).id, curves=True)) == outcomes(direct.runs(**spec))
+
+        network = client.submit(
+            {"task": {"model": "mlp", "data": "digits"}, "optimizers": "sgd", "lr": 0.01, "seeds": 1, "steps": 10**7}
+        ).id
+        assert until(lambda: server.busy_workers(network))[0].resources == "1 CPU and 1 GPU"

@@ -1,0 +1,148 @@
+"""Nothing is lost or doubled, whatever dies."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+
+import httpx
+import pytest
+from cluster import Cluster
+from postgres import BINARIES, Postgres
+from processes import COMMAND, Server, environment, until
+from specs import SMALL, lasting, outcomes
+
+from stepsweep.service import ServiceError
+
+FAULTS = int(os.environ.get("TEST_FAULTS", "4"))
+QUICK = {"slice_seconds": 0.2, "checkpoint_seconds": 0.3, "takeover_seconds": 2}
+NETWORK = {
+    "task": {"model": "mlp", "data": "digits", "dropout": 0.1},
+    "optimizers": ["kate", "adam"],
+    "lr": [1e-3, 1e-2],
+    "seeds": 1,
+    "steps": 2500,
+    "reuse": False,
+}
+
+
+def patiently(ask):
+    def answer():
+        with suppress(ServiceError):
+            return [ask()]
+
+    return until(answer)[0]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300 + 60 * FAULTS)
+@pytest.mark.parametrize(
+    "database",
+    ["sqlite", pytest.param("postgresql", marks=pytest.mark.skipif(not BINARIES, reason="needs PostgreSQL"))],
+)
+def test_random_faults(tmp_path, direct, database):
+    rng, specs = random.Random(database), [lasting(0.5, packs=3, lr="auto"), lasting(4), NETWORK]
+    expected = [outcomes(direct.runs(**spec)) for spec in specs]
+    with Cluster(tmp_path) as cluster:
+        postgres = Postgres() if database == "postgresql" else None
+        if postgres:
+            cluster.callback(postgres.remove)
+        settings = QUICK | {"database_url": postgres and postgres.new_database()}
+        cluster.start_head()
+        nodes, server = [cluster.join(), cluster.join()], cluster.serve(**settings)
+        kinds, submitted, done = ["service", "worker", "node", *["database"] * bool(postgres)], [], Counter()
+        for number in range(FAULTS):
+            if number % len(kinds) == 0:
+                rng.shuffle(kinds)
+
+            def busy_workers(server=server):
+                status = patiently(server.client.workers)
+                if not status.queue:
+                    submitted.extend(server.client.submit(spec).id for spec in specs)
+                alive = {process.pid for node in nodes for process in node.family()}
+                return [worker for worker in status.workers if worker.sweep and worker.process_id in alive]
+
+            until(busy_workers)
+            time.sleep(rng.uniform(0, 2))
+            kind = kinds[number % len(kinds)]
+            done[kind] += 1
+            if kind == "service":
+                server.stop(signal.SIGKILL)
+                server = cluster.serve(**settings)
+            elif kind == "worker":
+                os.kill(rng.choice(until(busy_workers)).process_id, signal.SIGKILL)
+            elif kind == "node":
+                nodes.pop(rng.randrange(2)).stop(signal.SIGKILL)
+                nodes.append(cluster.join())
+            else:
+                postgres.stop()
+                time.sleep(rng.uniform(0, 3))
+                postgres.start()
+        for at, sweep_id in enumerate(submitted):
+            sweep = server.client.wait(sweep_id)
+            assert outcomes(server.client.runs(sweep_id, curves=True)) == expected[at % len(specs)]
+            assert (sweep.state, sweep.progress.ended) == ("finished", len(expected[at % len(specs)]))
+        print(f"{dict(done)} during {len(submitted)} sweeps")
+
+
+def test_a_second_service_takes_over_and_sigterm_stops_cleanly(tmp_path, database_url, direct):
+    spec = lasting(6)
+    with ExitStack() as stack:
+        first = stack.enter_context(Server(tmp_path, database_url=database_url, **QUICK))
+        second = stack.enter_context(Server(tmp_path, database_url=database_url, **QUICK))
+        sweep_id = second.client.submit(spec).id
+        until(lambda: second.client.sweep(sweep_id).progress.share > 0.1)
+        assert len(second.family()) == 1 < len(first.family())
+        first.stop(signal.SIGKILL)
+        until(lambda: not first.family())
+        until(
+            lambda: {each.process_id for each in second.busy_workers(sweep_id)} & {each.pid for each in second.family()}
+        )
+        assert second.stop() == 0
+        until(lambda: not second.family(), 5)
+        third = stack.enter_context(Server(tmp_path, database_url=database_url, **QUICK))
+        assert third.client.sweep(sweep_id).progress.share > 0.1
+        assert outcomes(third.client.runs(third.client.wait(sweep_id).id, curves=True)) == outcomes(direct.runs(**spec))
+
+
+def test_processes_that_start_together_on_a_new_database(tmp_path, database_url):
+    env = environment(tmp_path, database_url=database_url)
+    commands = [
+        subprocess.Popen(
+            [COMMAND, "token", "create", f"user{n}"], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
+        for n in range(5)
+    ]
+    assert [command.communicate()[1] for command in commands] == [b""] * 5
+
+
+def test_a_full_disk_fails_clearly_and_corrupts_nothing(tmp_path, direct):
+    """The home is a small file system that only the service's own mount namespace has."""
+    home = tmp_path / "home"
+    mounted = [
+        "unshare",
+        "--mount",
+        "--map-root-user",
+        "sh",
+        "-c",
+        f'mount -t tmpfs -o size=8m none {home} && exec "$@"',
+        "sh",
+    ]
+    with Server(home, prefix=mounted, **QUICK) as server:
+        spec = lasting(2)
+        sweep_id, filler = server.client.submit(spec).id, f"/proc/{server.popen.pid}/root{home}/filler"
+        until(lambda: server.busy_workers(sweep_id))
+        with pytest.raises(OSError, match="No space"), open(filler, "wb", buffering=0) as file:  # noqa: PTH123
+            while True:
+                file.write(b"0" * 4096)
+        refused = until(lambda: (answer := server.http.post("/api/v1/sweeps", json=SMALL)).is_error and answer)
+        assert (refused.status_code, "disk is full" in refused.text) == (httpx.codes.INSUFFICIENT_STORAGE, True)
+        server.says("disk is full")
+        time.sleep(2)
+        os.truncate(filler, 0)
+        assert outcomes(server.client.runs(server.client.wait(sweep_id).id, curves=True)) == outcomes(
+            direct.runs(**spec)
+        )
