@@ -42,7 +42,10 @@ class Direct:
             rounds.advance(self.context, sweep_id, [])
 
     def train(self, order: Order) -> Report:
-        return self.engine.carry_out(order, lambda name: self.context.blobs.path(name).read_bytes())
+        return self.engine.carry_out(order, self.fetch)
+
+    def fetch(self, content_hash: str) -> bytes:
+        return self.context.blobs.path(content_hash).read_bytes()
 
     def finish(self, sweep_id: str) -> Results:
         while order := self.next_order(sweep_id):

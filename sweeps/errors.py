@@ -35,6 +35,8 @@ def _mistake(error: Any) -> Mistake:
     # Union branches are tagged "<like this>", and are no part of the user's document.
     parts = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"] if str(part)[:1] != "<"]
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("Field r", "is r")
+    if error["type"] == "string_pattern_mismatch":
+        message = "must be one line of text"
     given = error.get("input")
     if error["type"] not in ("value_error", "missing") and isinstance(given, str | int | float):
         message += f", not {given!r:.60}"

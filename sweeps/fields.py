@@ -17,6 +17,8 @@ from pydantic import (
 
 from .errors import InputError, unknown
 
+ONE_LINE = r"^[^\x00-\x1f\x7f-\x9f]+$"
+
 
 def as_number(value: Any) -> Any:
     """`"1e-3"` as a number; anything else as it is."""
@@ -61,7 +63,7 @@ Real = Annotated[float, Number]
 Positive = Annotated[float, Field(gt=0), Number]
 Count = Annotated[int, Field(ge=1, le=10**9), Number]
 Seed = Annotated[int, Field(ge=0, lt=2**31), Number]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}*$")]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=ONE_LINE)]
 
 
 class Document(BaseModel):

@@ -12,7 +12,10 @@ NOTHING = "–"
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    return NOTHING if value is None else re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", f"{value:.{digits}g}")
+    if value is None:
+        return NOTHING
+    rounded = float(f"{value:.{digits}g}")
+    return re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", f"{rounded:.{max(5, digits)}g}")
 
 
 def interval(ends: Interval, digits: int = 4) -> str:

@@ -1,11 +1,15 @@
 """What the engine needs from a model and its data."""
 
-from typing import Any, Protocol
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from ..optimizers import Rule
-from ..sweeps.messages import Metrics, PackedRun
+
+if TYPE_CHECKING:  # The GPU benchmark runs this module where pydantic is not installed.
+    from ..sweeps.messages import Metrics, PackedRun
 
 CURVE_POINTS = 20
 

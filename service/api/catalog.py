@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from ...optimizers import RULES
 from ...sweeps.errors import InputError
+from ...sweeps.fields import ONE_LINE
 from ...sweeps.planning.catalog import OptimizerInfo
 from ...sweeps.tasks import MODELS, PLUGIN_MODEL, TaskSpec
 from .. import datasets
@@ -74,7 +75,7 @@ async def upload(
     context: Service,
     request: Request,
     name: str | None = None,
-    filename: Annotated[str, Query(max_length=150, pattern=r"^\P{Cc}+$")] = "upload",
+    filename: Annotated[str, Query(max_length=150, pattern=ONE_LINE)] = "upload",
 ) -> DatasetVersion:
     """Store the file that is the request's body. `name`, if given, then means this version."""
     if name is not None:

@@ -22,6 +22,7 @@ WORSENING_THAT_MATTERS = 0.05
 """For the best score, as a share of the baseline's way from a trivial model to its best."""
 # Stricter than 95%, because every method is tested in three ways on every night.
 CONFIDENCE = 0.99
+MOST_ALARMS_SPELLED_OUT = 2
 
 
 class Snapshot(NamedTuple):
@@ -48,7 +49,10 @@ def compare(baseline: Snapshot, candidate: Snapshot) -> Comparison:
     ]
     if not changes:
         raise InputError("", "the two sweeps have no method with results in common; methods are matched by label")
-    alarms = [f"{change.title}: {'; '.join(change.alarms)}." for change in changes if change.alarms]
+    flagged = [change for change in changes if change.alarms]
+    alarms = [f"{change.title}: {'; '.join(change.alarms)}." for change in flagged[:MOST_ALARMS_SPELLED_OUT]]
+    if others := flagged[MOST_ALARMS_SPELLED_OUT:]:
+        alarms.append(f"Also flagged: {listing(change.title for change in others)}.")
     return Comparison(
         baseline=baseline.id,
         candidate=candidate.id,

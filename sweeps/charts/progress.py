@@ -22,7 +22,7 @@ def training(curves: Iterable[tuple[str, int, Curve]], metric: str, look: dict[s
         for step, value in zip(curve["step"], curve.get(metric, ()), strict=False)
         if value is not None and (value > 0 or not log)
     ]
-    x = {"field": "step", "type": "quantitative", "scale": {"nice": False}, "axis": {"format": "~s", "tickCount": 6}}
+    x = {"field": "step", "type": "quantitative", "scale": {"nice": False}, "axis": {"format": ",d", "tickCount": 6}}
     position = {"x": x, "y": score_axis("score", metric, log), "detail": {"field": "seed"}}
     return lines(f"{metric} during training, one line for each seed", points, position, Series(look), "seed")
 
@@ -74,7 +74,13 @@ def nightly(firings: Sequence[tuple[datetime, Comparison]], figure: str) -> Char
     labels = {change.title: change.label for _, comparison in firings for change in comparison.methods}
     by_label, title = looks(labels.values()), NIGHTLY_FIGURES[figure]
     position = {
-        "x": {"field": "time", "type": "temporal", "title": None, "scale": {"padding": 12}, "axis": {"tickCount": 5}},
+        "x": {
+            "field": "time",
+            "type": "temporal",
+            "title": None,
+            "scale": {"padding": 12},
+            "axis": {"tickCount": 5, "format": "%b %-d, %H:%M"},
+        },
         "y": decade_axis(title, "score") if figure == "best_lr" else score_axis("score", title),
     }
     series = Series({name: by_label[label] for name, label in labels.items()})

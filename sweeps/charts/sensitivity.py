@@ -22,9 +22,15 @@ from .style import (
     tooltip,
 )
 
-RANGE_ROW = 9
+RANGE_ROW = 12
 # Beyond this, markers would hide the lines.
 MOST_MARKERS = 250
+# A bar's name follows it, or comes before it where the chart ends.
+_AT_EDGE = "scale('x', datum.end) > width - 90"
+_BESIDE_BAR = {
+    "align": {"expr": f"{_AT_EDGE} ? 'right' : 'left'"},
+    "dx": {"expr": f"{_AT_EDGE} ? scale('x', datum.decade) - scale('x', datum.end) - 7 : 7"},
+}
 _SALTIRE = "M-1,-1L1,1M-1,1L1,-1"
 
 
@@ -76,8 +82,9 @@ def _points(methods: Sequence[MethodResult]) -> list[Chart]:
 
 
 def sensitivity(results: Results, methods: Sequence[MethodResult], log: bool) -> Chart:
-    series, strip = series_of(results, methods), RANGE_ROW * len(methods) + 12
+    series = series_of(results, methods)
     x, y = decade_axis("step size"), score_axis("score", results.metric, log and can_be_log(methods), range=[HEIGHT, 0])
+    x["axis"]["grid"] = False
     ranges = [
         {
             "method": method.label,
@@ -86,9 +93,10 @@ def sensitivity(results: Results, methods: Sequence[MethodResult], log: bool) ->
             "row": HEIGHT + 8 + RANGE_ROW * row,
             "good step sizes": interval(method.good_range, 2),
         }
-        for row, method in enumerate(methods)
+        for row, method in enumerate(each for each in methods if each.good_range)
         if method.good_range
     ]
+    in_strip = {"field": "row", "type": "quantitative", "scale": None, "axis": None}
     target = next((each.target for each in methods if each.target is not None and (each.target > 0 or not log)), None)
     points = _points(methods)
     at_point = {"x": x, "y": y, "tooltip": tooltip("method", "step size", "score ", "diverged runs")}
@@ -115,7 +123,7 @@ def sensitivity(results: Results, methods: Sequence[MethodResult], log: bool) ->
             layer(
                 "points",
                 {"type": "point", "shape": _SALTIRE, "size": 110, "strokeWidth": 2, "cursor": "pointer"},
-                at_point | {"stroke": series.color | {"legend": None}} | chosen(1, 0.12),
+                at_point | {"color": series.color} | chosen(1, 0.12),
                 transform=[{"filter": "datum.diverged > 0"}],
             ),
             layer(
@@ -124,22 +132,19 @@ def sensitivity(results: Results, methods: Sequence[MethodResult], log: bool) ->
                 {
                     "x": x,
                     "x2": {"field": "end"},
-                    "y": {"field": "row", "type": "quantitative", "scale": None, "axis": None},
+                    "y": in_strip,
+                    "color": series.color,
+                    "tooltip": tooltip("method", "good step sizes"),
                 }
-                | {"color": series.color, "tooltip": tooltip("method", "good step sizes")}
                 | chosen(1, 0.12),
             ),
             layer(
                 "ranges",
-                {"type": "text", "align": "left", "dx": 7, "fontSize": 9},
-                {
-                    "x": x | {"field": "end"},
-                    "y": {"field": "row", "type": "quantitative", "scale": None, "axis": None},
-                    "text": {"field": "method"},
-                },
+                {"type": "text", "fontSize": 10, **_BESIDE_BAR},
+                {"x": x | {"field": "end"}, "y": in_strip, "text": {"field": "method"}},
             ),
         ],
-        HEIGHT + strip,
+        HEIGHT + RANGE_ROW * len(ranges) + 6,
     )
 
 

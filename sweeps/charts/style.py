@@ -44,10 +44,16 @@ class Series:
     def __init__(self, names: dict[str, Look]) -> None:
         def channel(part: str) -> Chart:
             scale = {"domain": list(names), "range": [getattr(look, part) for look in names.values()]}
-            return {"field": "method", "type": "nominal", "scale": scale, "title": None}
+            return {
+                "field": "method",
+                "type": "nominal",
+                "scale": scale,
+                "title": None,
+                "legend": {"symbolStrokeWidth": 0},
+            }
 
         self.color = channel("color")
-        self.line = {"color": self.color, "strokeDash": channel("dash") | {"legend": None}}
+        self.line = {"color": self.color, "strokeDash": channel("dash")}
         self.point = {"color": self.color, "shape": channel("shape")}
 
 
@@ -67,7 +73,7 @@ ZOOMING = {
 
 def decade_axis(title: str, field: str = "decade") -> Chart:
     """A log axis drawn over the exponent, so that it has one tick for each power of ten at any magnitude."""
-    label = "datum.value == 0 ? '1' : datum.value % 1 ? format(pow(10, datum.value), '.2~g') : '1e' + datum.value"
+    label = "datum.value % 1 || abs(datum.value) <= 2 ? format(pow(10, datum.value), '.3~g') : '1e' + datum.value"
     axis = {"labelExpr": label, "tickMinStep": 1, "labelOverlap": True, "labelSeparation": 8}
     return {
         "field": field,
@@ -118,6 +124,7 @@ def theme(dark: bool = False) -> Chart:
             "labelLimit": 240,
             "columns": 6,
             "symbolOpacity": 1,
+            "symbolSize": 110,
         },
         "title": {"color": ink, "fontSize": 13, "fontWeight": 600, "anchor": "start"},
         "rule": {"color": soft},

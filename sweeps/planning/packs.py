@@ -8,11 +8,9 @@ from typing import Any, Literal
 
 from ..messages import Run
 from ..plan import Method, Options, Plan, Problem
+from .widths import linear_width, network_width
 
 Device = Literal["cpu", "cuda"]
-
-LANES = 8
-"""Linear models train this many runs in each SIMD vector."""
 
 
 def options_of(plan: Plan, run: Run) -> Options:
@@ -23,16 +21,9 @@ def pack_width(problem: Problem, method: Method, device: Device) -> int:
     extent = problem.extent
     if not (method.packs and extent.packable):
         return 1
-    step_cost = extent.row_cost * problem.batch_size
     if problem.task.kind.linear:
-        # Wider packs only save overhead, which long runs do not notice; narrow ones spread over more workers.
-        return LANES if step_cost * problem.steps > 10**8 or extent.weights > 20_000 else 8 * LANES
-    if device == "cuda":
-        return max(1, min(64, 4 * 10**9 // max(1, step_cost), 5 * 10**7 // extent.weights))
-    # On a CPU a pack wins only while calls into torch cost more than arithmetic, and its weights stay in cache.
-    is_convolutional = extent.row_cost > 8 * extent.weights
-    width = min(32, 3 * 10**7 // max(1, step_cost), 500_000 // extent.weights)
-    return 1 if is_convolutional or width < 6 else width
+        return linear_width(extent.weights, extent.row_cost * problem.batch_size * problem.steps)
+    return network_width(extent.weights, extent.row_cost, problem.batch_size, device)
 
 
 def into_packs(plan: Plan, runs: Sequence[Run], device: Device) -> Iterator[list[Run]]:

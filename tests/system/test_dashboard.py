@@ -18,7 +18,7 @@ pytestmark = [
     pytest.mark.xdist_group("dashboard"),
     pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH"),
 ]
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +110,7 @@ def test_from_the_form_to_a_run_and_a_figure(page):
 
     page.get_by_label("Metric").select_option("train_accuracy")
     page.get_by_label("Tolerance").fill("0.25")
-    page.get_by_label("Log scale").check()
+    page.get_by_role("checkbox", name="Log scale").check()
     expect(page.locator("#downloads-sensitivity a").first).to_have_attribute(
         "href", re.compile("tolerance=0.25&log=true")
     )

@@ -60,9 +60,9 @@ def test_pausing_loses_nothing_and_cancelling_frees_the_workers(server, client, 
     def command(*arguments):
         return cli(server.home, *arguments, database_url=server.database_url).stdout
 
-    spec = lasting(4)
+    spec = lasting(3)
     sweep_id = client.submit(spec).id
-    until(lambda: client.sweep(sweep_id).progress.share > 0)
+    until(lambda: client.sweep(sweep_id).progress.share > 0 and server.busy_workers(sweep_id))
     client.pause(sweep_id)
     until(lambda: not server.busy_workers(sweep_id))
     share = client.sweep(sweep_id).progress.share

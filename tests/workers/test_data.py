@@ -40,7 +40,7 @@ def load(direct, tmp_path):
             task={"model": model, "data": str(content), "validation": 0, **task}, optimizers=["sgd"]
         )
         resolved = views.provenance(direct.context, sweep_id).plan.settings[0].problem.task
-        return load_data(resolved, lambda name: direct.context.blobs.path(name).read_bytes())
+        return load_data(resolved, direct.fetch)
 
     return load
 

@@ -232,7 +232,7 @@ def test_a_step_never_reads_a_value_back_from_the_device(direct, digits, task, r
     (pack, *_) = direct.next_order(
         direct.submit(task=digits[0] | task, optimizers=["adagrad_norm"], lr=1, batch_size=4)
     ).packs
-    workload = load_workload(pack.problem, lambda name: direct.context.blobs.path(name).read_bytes(), "meta", 1)
+    workload = load_workload(pack.problem, direct.fetch, "meta", 1)
     trainer = workload.trainer(RULES["adagrad_norm"], [PackedRun(0.1, pack.runs[0].options)] * runs, seed=0)
     trainer.train(np.arange(8).reshape(2, 4), np.ones(2), 0)
     assert all(weight.grad.is_meta for weight in trainer.model.weights)

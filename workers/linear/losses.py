@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from ...optimizers.native.kernel import Array, Kernel
 from ...optimizers.native.values import FLOAT, INT, Value, convert
-from ...sweeps.planning.packs import LANES
+from ...sweeps.planning.widths import LANES
 
 VECTOR = ir.VectorType(FLOAT, LANES)
 _INTEGERS = ir.VectorType(INT, LANES)

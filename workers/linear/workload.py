@@ -10,7 +10,7 @@ from ...optimizers import Rule
 from ...optimizers.native.variant import variant_of
 from ...sweeps.messages import PackedRun
 from ...sweeps.plan import Problem
-from ...sweeps.planning.packs import LANES
+from ...sweeps.planning.widths import LANES
 from ..batches import sample_rows
 from ..data.splits import Fetch
 from ..workload import Trainer, Workload

@@ -1,8 +1,10 @@
 """The two ways to take a step: by a rule, for any number of runs, or by a `torch.optim` class, for one."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -10,8 +12,10 @@ from torch import Tensor
 from ...optimizers import Rule
 from ...optimizers.native.variant import variant_of
 from ...optimizers.update import squared_gradient_norm, update
-from ...sweeps.messages import PackedRun
 from .stacks import Single, Stack
+
+if TYPE_CHECKING:  # The GPU benchmark runs this module where pydantic is not installed.
+    from ...sweeps.messages import PackedRun
 
 # Computes the loss, and leaves its gradient in each weight's `grad`.
 Backward = Callable[[], Tensor]

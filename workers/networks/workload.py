@@ -1,19 +1,19 @@
 """Trains and evaluates packs of torch models."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ...optimizers import Rule
-from ...sweeps.messages import Metrics, PackedRun
-from ...sweeps.plan import Problem
 from ..batches import sample_rows
 from ..workload import CURVE_POINTS
 from .randomness import Randomness
@@ -21,6 +21,10 @@ from .rows import Batch, Rows
 from .stacks import LossFunction, Single, Stack
 from .steppers import ClassStepper, RuleStepper
 from .task import Metric
+
+if TYPE_CHECKING:  # The GPU benchmark runs this module where pydantic is not installed.
+    from ...sweeps.messages import Metrics, PackedRun
+    from ...sweeps.plan import Problem
 
 # Metrics such as AUC need a split's outputs all at once. Beyond this many values, parts are averaged instead.
 MOST_OUTPUTS_AT_ONCE = 1 << 26
@@ -54,7 +58,7 @@ class NetworkWorkload:
             for is_curve in (True, False)
         }
 
-    def trainer(self, optimizer: Rule | type, runs: list[PackedRun], seed: int) -> "NetworkTrainer":
+    def trainer(self, optimizer: Rule | type, runs: list[PackedRun], seed: int) -> NetworkTrainer:
         return NetworkTrainer(self, optimizer, runs, seed)
 
 

@@ -5,6 +5,7 @@ import logging
 import os
 import pickle
 import shutil
+import signal
 import sys
 import tempfile
 import threading
@@ -127,7 +128,8 @@ def main(connection: Connection, settings: dict[str, Any]) -> None:
                     connection.send(PoolStopped(str(error) or repr(error)))
         with stopping:
             cleanup.close()
-            os._exit(0)
+            # This process leads a group, which also holds the agents that Ray would leave for half a minute.
+            os.killpg(0, signal.SIGKILL)
 
     def run() -> None:
         # A driver needs a node on its own machine. In a cluster that is one which offers nothing.

@@ -58,7 +58,6 @@ class Pool:
         self._commands.put(None)
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(STOP_SECONDS)
-        # The pool leads a process group, which holds whatever Ray left behind.
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()

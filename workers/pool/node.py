@@ -54,6 +54,8 @@ def _run_until_stopped(parameters: dict[str, Any]) -> int:
             if dead := node.dead_processes():
                 print(f"Ray's {dead[0][0]} process ended.", file=sys.stderr)
                 return 1
+        # Gracefully, so that the cluster hears of it at once.
+        node.kill_all_processes(check_alive=False, allow_graceful=True)
     return 0
 
 

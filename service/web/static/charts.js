@@ -1,11 +1,12 @@
 // Draws each `.chart` from the Vega-Lite beside it. When only the data changes, zoom and selection stay.
 (() => {
   const themes = JSON.parse(document.getElementById("themes").textContent);
+  const ERRORS_ONLY = 1; // Vega warns of every chart that has no data yet.
   const drawn = new WeakMap();
   let queue = Promise.resolve();
 
   async function draw(chart) {
-    const { datasets, ...spec } = JSON.parse(chart.querySelector("script").textContent);
+    const { datasets, height, ...spec } = JSON.parse(chart.querySelector("script").textContent);
     const theme = document.documentElement.dataset.theme;
     const width = chart.clientWidth;
     const [form, data] = [JSON.stringify([spec, theme, width]), JSON.stringify(datasets)];
@@ -13,15 +14,15 @@
     if (last?.form === form) {
       if (last.data === data) return;
       for (const [name, rows] of Object.entries(datasets)) last.view.data(name, rows);
-      await last.view.resize().runAsync();
+      await last.view.height(height).resize().runAsync();
       last.data = data;
     } else {
       last?.view.finalize();
       const config = structuredClone(themes[theme]);
       config.legend.columns = Math.max(2, Math.floor(width / 130));
-      const sized = { ...spec, datasets, width, autosize: { type: "fit-x", contains: "padding" }, background: "transparent", config };
+      const sized = { ...spec, datasets, width, height, autosize: { type: "fit-x", contains: "padding" }, background: "transparent", config };
       // `ast` interprets expressions, so the page's policy need not allow eval.
-      const options = { actions: false, renderer: "svg", ast: true, tooltip: { theme }, logLevel: vega.Error };
+      const options = { actions: false, renderer: "svg", ast: true, tooltip: { theme }, logLevel: ERRORS_ONLY };
       const { view } = await vegaEmbed(chart.querySelector(".plot"), sized, options);
       view.addEventListener("click", (_, item) => {
         if (item?.datum?.lr) chart.dispatchEvent(new CustomEvent("pick", { bubbles: true, detail: item.datum }));

@@ -107,7 +107,8 @@ function showMistakes(mistakes) {
 }
 
 function refuse(error) {
-  byId("outlook").textContent = "Not ready: see the message in red.";
+  byId("outlook").textContent = `Not ready. ${error.message.split("\n")[0].slice(0, 120)}`;
+  byId("task-summary").textContent = "";
   showMistakes(error.mistakes ?? [{ field: "", message: error.message }]);
 }
 

@@ -1,0 +1,98 @@
+"""Network sweeps through a running service, against plain loops on the same cores."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from stepsweep.sweeps.spec import LogRange
+from stepsweep.workers.engine import load_workload
+
+from .bench import Bench
+from .timing import check_agreement, measure, row
+
+
+class Work(NamedTuple):
+    title: str
+    task: dict[str, Any]
+    lr: tuple[float, float, int]
+    seeds: int
+    steps: int
+    batch_size: int
+    target: float
+
+
+WORKS = {
+    "digits": Work(
+        "MLP 64-64-10 on digits", {"model": "mlp", "data": "digits", "hidden": 64}, (1e-5, 0.1, 17), 4, 2000, 32, 6
+    ),
+    "mnist": Work(
+        "MLP 784-128-10 on MNIST",
+        {"model": "mlp", "data": "mnist/test.parquet", "hidden": 128},
+        (1e-5, 1e-2, 8),
+        2,
+        1000,
+        64,
+        1.5,
+    ),
+    "cnn": Work(
+        "CNN on CIFAR-10", {"model": "cnn", "data": "cifar10", "train_rows": 10_000}, (1e-4, 1e-3, 4), 1, 300, 64, 1.5
+    ),
+    "resnet18": Work(
+        "ResNet18 on CIFAR-10",
+        {"model": "resnet18", "data": "cifar10", "train_rows": 128},
+        (1e-5, 2e-5, 2),
+        1,
+        50,
+        32,
+        1.25,
+    ),
+    "bert": Work(
+        "BERT on emotion",
+        {"model": "bert", "data": "emotion", "train_rows": 128, "pretrained": "google-bert/bert-base-cased"},
+        (1e-6, 2e-6, 2),
+        1,
+        30,
+        16,
+        1.25,
+    ),
+}
+
+
+def job_for(bench: Bench, spec: dict[str, Any]) -> dict[str, Any]:
+    """The same work for the peer, with the data decoded, normalised or tokenised."""
+    problem = bench.direct.next_order(bench.direct.submit(**spec)).packs[0].problem
+    workload = load_workload(problem, bench.direct.fetch, "cpu", 1)
+    inputs, y = next(workload.network.splits["train"].batches(np.arange(workload.rows)[None], False))
+    arrays = dict(zip(("x", "mask"), (each.contiguous().numpy() for each in inputs), strict=False))
+    np.savez(
+        file := bench.folder / "network.npz", **arrays, y=y.numpy(), evaluated=workload.evaluated_rows["train", False]
+    )
+    grid = {"lrs": LogRange(**spec["lr"]).values(), "seeds": list(range(spec["seeds"]))}
+    return spec["task"] | grid | {"data": str(file), "steps": spec["steps"], "batch_size": spec["batch_size"]}
+
+
+def compare(bench: Bench, name: str) -> None:
+    work = WORKS[name]
+    data = work.task["data"]
+    spec = {
+        "task": work.task | {"validation": 0, "data": str(bench.data_dir / data) if "/" in data else data},
+        "optimizers": ["adam"],
+        "lr": dict(zip(("min", "max", "points"), work.lr, strict=True)),
+        **{key: getattr(work, key) for key in ("seeds", "steps", "batch_size")},
+    }
+    job = job_for(bench, spec)
+    has_bfloat16 = name == "resnet18" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    with bench.service() as service:
+        contenders = [
+            service.contender(spec),
+            *(bench.peer("network_loops", tuned=tuned, **job) for tuned in (False, True)),
+        ]
+        contenders += [service.contender(spec | {"precision": "bfloat16"})] if has_bfloat16 else []
+        ours, plain, tuned, *low = measure(*contenders, repeats=bench.repeats)
+    check_agreement(ours[1], plain[1], 0.05)
+    row(work.title, "plain loops", ours[0], plain[0], work.target)
+    row(work.title, "loops with fused Adam" + " and channels-last" * (name in ("cnn", "resnet18")), ours[0], tuned[0])
+    for times, losses in low:
+        check_agreement(losses, plain[1], 0.15)
+        row(f"{work.title} in bfloat16", "plain loops in float32", times, plain[0], 2)

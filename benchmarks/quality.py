@@ -1,0 +1,76 @@
+"""How right the estimates are: `lr: auto` against a fine grid, and how often the intervals hold the truth.
+
+python -m benchmarks.quality
+"""
+
+import math
+import statistics
+import tempfile
+from pathlib import Path
+
+from stepsweep.service.results import snapshot
+from stepsweep.service.sweeps import get
+from stepsweep.sweeps.analysis.figures import analyse
+
+from .bench import Bench
+
+METHODS = ["kate", "adagrad", "adam", "rmsprop", "sgd"]
+REAL = {name: {"model": "logistic", "data": name} for name in ("heart", "australian", "splice", "breast_cancer")}
+TASKS = REAL | {
+    "diabetes": {"model": "linear", "data": "diabetes"},
+    "a9a": {"model": "logistic", "data": "a9a"},
+    "digits, MLP": {"model": "mlp", "data": "digits", "validation": 0.2},
+}
+
+
+def auto_against_grid(bench: Bench) -> None:
+    print(
+        "| Task | Runs, of the grid's | `good_decades`: median, worst | `best_lr`: median, worst |\n|---|---|---|---|"
+    )
+    for name, task in TASKS.items():
+        common = {"task": task, "reuse": False, "steps": 500 if task["model"] == "mlp" else 5000}
+        auto = sorted(bench.direct.results(**common, optimizers=METHODS).methods, key=lambda each: each.index)
+        centres = [round(math.log10(each.best_lr)) for each in auto]
+        grids = [
+            {"name": each, "lr": {"min": 10.0 ** (at - 6), "max": 10.0 ** (at + 6), "points": 97}}
+            for each, at in zip(METHODS, centres, strict=True)
+        ]
+        grid = sorted(bench.direct.results(**common, optimizers=grids).methods, key=lambda each: each.index)
+        assert not any("edge" in each.flags for each in grid)
+        widths = [abs(one.good_decades - other.good_decades) for one, other in zip(auto, grid, strict=True)]
+        places = [abs(math.log10(one.best_lr / other.best_lr)) for one, other in zip(auto, grid, strict=True)]
+        errors = " | ".join(f"{statistics.median(each):.2f}, {max(each):.2f}" for each in (widths, places))
+        print(f"| {name} | {sum(len(each.curve) for each in auto) / (97 * len(METHODS)):.0%} | {errors} |", flush=True)
+
+
+def coverage(bench: Bench, seeds: int = 400, group: int = 5) -> None:
+    """The truth is what all the seeds give; each group of five gives one interval."""
+    shares = {}
+    for name, task in REAL.items():
+        truth = bench.direct.results(
+            task=task, optimizers=METHODS, lr={"min": 1e-8, "max": 1e3, "points": 45}, seeds=seeds
+        )
+        with bench.direct.context.database.read() as session:
+            _, plan, runs, _ = snapshot(session, get(session, truth.id))
+        intervals: dict[str, list[tuple[float, float]]] = {method: [] for method in METHODS}
+        for first in range(0, seeds, group):
+            few = plan.model_copy(update={"seeds": list(range(first, first + group))})
+            for method in analyse(
+                "", "finished", few, [run for run in runs if run.seed in few.seeds], plan.view
+            ).methods:
+                intervals[method.label].append(method.intervals.good_decades)
+        # A method that never reaches the target is covered trivially, and would flatter the mean.
+        for method in (each for each in truth.methods if each.good_decades):
+            shares[f"{method.label} on {name}"] = statistics.mean(
+                low <= method.good_decades <= high for low, high in intervals[method.label]
+            )
+    worst = min(shares, key=shares.__getitem__)
+    print(
+        f"\nCoverage of good_decades in {len(shares)} cases: mean {statistics.mean(shares.values()):.1%}, worst {shares[worst]:.1%} ({worst})"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        for measurement in (auto_against_grid, coverage):
+            measurement(Bench(Path(folder), repeats=1))
