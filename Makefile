@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := optimizers service sweeps workers
 
-.PHONY: run test test-all lint format bench
+.PHONY: run test test-slow lint format bench
 
 run: .venv/installed
 	$(BIN)/stepsweep run examples/breast_cancer.yaml
@@ -10,8 +10,8 @@ run: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow" $(ARGS)
 
-test-all: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+test-slow: .venv/installed
+	$(BIN)/pytest -n 2 --dist loadgroup -m slow $(ARGS)
 
 # mypy cannot see how pyproject.toml maps the folders into one package, so it is given a folder of links.
 lint: .venv/installed

@@ -29,7 +29,7 @@ from stepsweep.workers.networks import models  # noqa: E402
 from stepsweep.workers.networks.rows import TensorRows  # noqa: E402
 from stepsweep.workers.networks.workload import Network, NetworkWorkload  # noqa: E402
 
-ROWS = 512
+ROWS = 256
 # The title, our model, the peer's, a row's shape, multiplications for a row, the batch size, steps, and the target.
 WORKS = [
     (
@@ -80,7 +80,14 @@ def main(device: torch.device, quick: bool) -> None:
             SimpleNamespace(row_cost=row_cost, weights=weights),
             SimpleNamespace(kind=SimpleNamespace(linear=False)),
         )
-        problem = SimpleNamespace(task=task, extent=extent, steps=steps, batch_size=batch_size, precision="float32")
+        problem = SimpleNamespace(
+            task=task,
+            extent=extent,
+            steps=steps,
+            batch_size=batch_size,
+            precision="float32",
+            is_perceptron=len(shape) == 1,
+        )
         workload = NetworkWorkload(
             problem, Network(ours, {"train": TensorRows([x, y], device)}, cross_entropy, {}, device, len(shape) == 3)
         )

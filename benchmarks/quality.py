@@ -65,9 +65,8 @@ def coverage(bench: Bench, seeds: int = 400, group: int = 5) -> None:
                 low <= method.good_decades <= high for low, high in intervals[method.label]
             )
     worst = min(shares, key=shares.__getitem__)
-    print(
-        f"\nCoverage of good_decades in {len(shares)} cases: mean {statistics.mean(shares.values()):.1%}, worst {shares[worst]:.1%} ({worst})"
-    )
+    print(f"\nCoverage of good_decades in {len(shares)} cases: mean {statistics.mean(shares.values()):.1%},", end=" ")
+    print(f"worst {shares[worst]:.1%} ({worst})")
 
 
 if __name__ == "__main__":

@@ -38,10 +38,8 @@ def row(work: str, peer: str, ours: list[float], theirs: list[float], target: fl
     ratios = [slow / fast for fast, slow in zip(ours, theirs, strict=True)]
     ratio, times = statistics.median(ratios), [in_units(statistics.median(each)) for each in (ours, theirs)]
     verdict = f"{target:.3g}×" + ", **missed**" * (ratio < target) if target else ""
-    print(
-        f"| {work} | {peer} | {' | '.join(times)} | {ratio:.3g}× ({min(ratios):.3g} to {max(ratios):.3g}) | {verdict} |",
-        flush=True,
-    )
+    spread = f"{ratio:.3g}× ({min(ratios):.3g} to {max(ratios):.3g})"
+    print("|", " | ".join([work, peer, *times, spread, verdict]), "|", flush=True)
 
 
 def check_agreement(ours: list[float], theirs: list[float], tolerance: float) -> None:

@@ -54,6 +54,12 @@ class Problem(Frozen):
     precision: Literal["float64", "float32", "bfloat16"]
     extent: Extent
 
+    @property
+    def is_perceptron(self) -> bool:
+        """Whether it is a plain MLP, whose packs need no `vmap`."""
+        task = self.task
+        return task.model == "mlp" and self.precision == "float32" and not (task.batch_norm or task.dropout)
+
 
 class Setting(Frozen):
     """A problem, with what is said of it to the user."""

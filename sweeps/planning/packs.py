@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ..messages import Run
 from ..plan import Method, Options, Plan, Problem
-from .widths import linear_width, network_width
+from .widths import FEWEST_FOR_VMAP, linear_width, network_width
 
 Device = Literal["cpu", "cuda"]
 
@@ -44,6 +44,8 @@ def into_packs(plan: Plan, runs: Sequence[Run], device: Device) -> Iterator[list
         if not problem.task.kind.linear:
             count = -(-len(group) // width)
             width = -(-len(group) // count)
+            if device == "cpu" and width < FEWEST_FOR_VMAP and not problem.is_perceptron:
+                width = 1
         yield from (group[start : start + width] for start in range(0, len(group), width))
 
 

@@ -2,6 +2,8 @@
 
 LANES = 8
 """Linear models train this many runs in each SIMD vector."""
+FEWEST_FOR_VMAP = 5
+"""On a CPU, `vmap` costs about as much as four single runs of a small model."""
 
 
 def linear_width(weights: int, run_cost: int) -> int:
@@ -15,5 +17,4 @@ def network_width(weights: int, row_cost: int, batch_size: int, device: str) -> 
         return max(1, min(64, 8 * 10**9 // step_cost, 5 * 10**7 // weights))
     # On a CPU a pack wins only while calls into torch cost more than arithmetic, and its weights stay in cache.
     is_convolutional = row_cost > 8 * weights
-    width = min(32, 3 * 10**7 // step_cost, 500_000 // weights)
-    return 1 if is_convolutional or width < 6 else width
+    return 1 if is_convolutional else max(1, min(32, 4 * 10**7 // step_cost, 600_000 // weights))

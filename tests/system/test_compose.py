@@ -19,14 +19,16 @@ from stepsweep.service import Client
 
 SECRETS = {"STEPSWEEP_TOKEN": "t" * 32, "POSTGRES_PASSWORD": "p" * 32, "RAY_AUTH_TOKEN": "r" * 32}
 
+COMPOSE = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+
 pytestmark = pytest.mark.skipif(
-    not shutil.which("docker") or subprocess.run(["docker", "compose", "version"], capture_output=True).returncode != 0,
+    not shutil.which(COMPOSE[0]) or subprocess.run([*COMPOSE, "version"], capture_output=True).returncode != 0,
     reason="needs Docker Compose, though no engine",
 )
 
 
 def config(secrets):
-    command = ["docker", "compose", "--env-file", os.devnull, "--profile", "gpu", "config", "--format", "json"]
+    command = [*COMPOSE, "--env-file", os.devnull, "--profile", "gpu", "config", "--format", "json"]
     return subprocess.run(command, cwd=ROOT, env=os.environ | secrets, capture_output=True, text=True)
 
 

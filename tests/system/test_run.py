@@ -153,7 +153,7 @@ def test_the_python_client_on_its_own(tmp_path):
 from stepsweep.service import Client
 client = Client()
 sweep_id = client.run({SMALL!r}).id
-print(client.table(sweep_id).label.tolist(), client.runs_frame(sweep_id).shape[0], client.curves_frame(sweep_id).shape[0])
+print(client.table(sweep_id).label.tolist(), len(client.runs_frame(sweep_id)), len(client.curves_frame(sweep_id)))
 print(client.chart(sweep_id)._repr_svg_()[:4])
 """
     done = subprocess.run(

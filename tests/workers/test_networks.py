@@ -1,6 +1,5 @@
 """Each model against a plain loop over a model written out again here."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -45,6 +44,11 @@ def plain_loss(make_model, make_optimizer, inputs, y, batch_size, steps, seed):
 def plain_mlp():
     layers = [[nn.Linear(before, 24), nn.BatchNorm1d(24), nn.ReLU(), nn.Dropout(0.3)] for before in (64, 24)]
     return nn.Sequential(*layers[0], *layers[1], nn.Linear(24, 10))
+
+
+@pytest.fixture(autouse=True)
+def _pack_even_two_runs(monkeypatch):
+    monkeypatch.setattr("stepsweep.sweeps.planning.packs.FEWEST_FOR_VMAP", 2)
 
 
 @pytest.mark.parametrize("lrs", [[0.02], [0.005, 0.01, 0.02]], ids=["single", "packed"])
@@ -191,6 +195,28 @@ def test_checkpoints_continue_exactly_in_another_engine(direct, mlp_order, optim
     assert report.outcomes == unbroken.outcomes
 
 
+@pytest.mark.parametrize(
+    ("task", "points", "widths"),
+    [
+        ({}, 2, [2]),
+        ({}, 40, [20, 20]),
+        ({"dropout": 0.1}, 4, [1] * 4),
+        ({"dropout": 0.1}, 5, [5]),
+        ({"hidden": [999] * 2}, 2, [1, 1]),
+        ({"model": "cnn"}, 8, [1] * 8),
+    ],
+)
+def test_runs_are_packed_only_where_that_wins(direct, digits, monkeypatch, task, points, widths):
+    monkeypatch.undo()
+    sweep_id = direct.submit(
+        task=digits[0] | {"model": "mlp"} | task,
+        optimizers=["sgd"],
+        lr={"min": 1e-3, "max": 1, "points": points},
+        seeds=1,
+    )
+    assert [len(pack.runs) for pack in direct.next_order(sweep_id).packs] == widths
+
+
 def test_diverged_runs_leave_the_pack(direct, mlp_order):
     mixed = direct.train(mlp_order([0.01, 0.1, 1e30, 1e35]))
     assert [outcome.status for outcome in mixed.packs[0].outcomes] == ["finished"] * 2 + ["diverged"] * 2
@@ -200,15 +226,15 @@ def test_diverged_runs_leave_the_pack(direct, mlp_order):
 
 def test_a_pack_that_runs_out_of_memory_narrows_and_goes_on(direct, mlp_order, monkeypatch):
     order = mlp_order([0.01, 0.02, 0.04, 0.08, 0.1])
-    whole, total_loss, widths = losses(direct.train(order)), stacks.Stack.total_loss, set()
+    whole, backward, widths = losses(direct.train(order)), stacks.Stack.backward, set()
 
     def in_little_memory(stack, *arguments):
         widths.add(stack.runs)
         if stack.runs > 2:
             raise torch.OutOfMemoryError
-        return total_loss(stack, *arguments)
+        return backward(stack, *arguments)
 
-    monkeypatch.setattr(stacks.Stack, "total_loss", in_little_memory)
+    monkeypatch.setattr(stacks.Stack, "backward", in_little_memory)
     assert losses(direct.train(order)) == pytest.approx(whole, rel=1e-4)
     assert widths == {5, 3, 2}
 
@@ -225,7 +251,9 @@ def test_bfloat16_learns_alike_with_state_in_float32(direct, mlp_order, lr):
 
 @pytest.mark.parametrize("runs", [1, 3])
 @pytest.mark.parametrize(
-    "task", [{"model": "mlp", "batch_norm": True}, {"model": "cnn", "augment": True}, {"model": "resnet18"}], ids=str
+    "task",
+    [{"model": "mlp"}, {"model": "mlp", "batch_norm": True}, {"model": "cnn", "augment": True}, {"model": "resnet18"}],
+    ids=str,
 )
 def test_a_step_never_reads_a_value_back_from_the_device(direct, digits, task, runs):
     """Tensors on the `meta` device have no values, so any synchronisation or stray CPU tensor is an error."""
@@ -252,10 +280,15 @@ def test_augmentation_reaches_every_shift_and_both_directions():
     assert len(crop_and_flip(image.expand(4000, 9, 9, 1)).unique(dim=0)) == 2 * 9 * 9
 
 
-def test_an_mlp_does_regression_on_amounts(direct):
-    results = direct.results(
-        task={"model": "mlp", "data": "rare_features"}, optimizers=["adam"], lr=0.01, seeds=1, steps=1000
-    )
-    assert results.metrics == ["train_loss"]
-    assert math.isfinite(results.methods[0].best)
-    assert results.methods[0].best < 0.5 * results.methods[0].initial
+def test_mlp_regression(direct, digits):
+    task, x, y = digits
+    task = task | {"model": "mlp", "hidden": 8, "objective": "regression"}
+    for run in direct.runs(task=task, optimizers=["sgd"], lr=[1e-3, 2e-3], seeds=1, steps=40):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Flatten(), nn.Linear(64, 8), nn.ReLU(), nn.Linear(8, 1))
+
+        def loss(rows, model=model):
+            return functional.mse_loss(model(x[rows])[:, 0], y[rows].float())
+
+        plain.train(model, torch.optim.SGD(model.parameters(), lr=run.lr), loss, len(y), 32, 40, 0)
+        assert run.final == {"train_loss": pytest.approx(loss(slice(None)).item(), rel=1e-5)}

@@ -188,7 +188,7 @@ def test_other_peoples_optimizers_match_their_own_loops(direct):
         getattr(optimizer, "train", int)()
         plain.train(model, optimizer, loss, len(y), 32, 60, 0)
         getattr(optimizer, "eval", int)()
-        assert run.final["train_loss"] == pytest.approx(loss(sample_rows(len(y), 1000)).item(), rel=1e-3), run.label
+        assert run.final["train_loss"] == pytest.approx(loss(sample_rows(len(y), 256)).item(), rel=1e-3), run.label
         assert run.final["train_loss"] < run.initial["train_loss"] / 2
 
 

@@ -1,6 +1,7 @@
 """One model for each run, behind one forward pass."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch.func import functional_call, vmap
 from torch.utils._pytree import tree_map
 
 LossFunction = Callable[[Any, Tensor], Tensor]
+Precision = Callable[[], AbstractContextManager[Any]]
 
 
 class Single:
@@ -16,15 +18,20 @@ class Single:
 
     runs = 1
 
-    def __init__(self, module: nn.Module) -> None:
-        self.module = module
+    def __init__(self, module: nn.Module, precision: Precision = nullcontext) -> None:
+        self.module, self._precision = module, precision
         self.weights: list[Tensor] = [each for each in module.parameters() if each.requires_grad]
 
-    def total_loss(self, inputs: Sequence[Any], target: Tensor, loss: LossFunction) -> Tensor:
-        return loss(self.module(*inputs), target)
+    def backward(self, inputs: Sequence[Any], target: Tensor, loss: LossFunction) -> Tensor:
+        """Adds the batch's gradient to each weight's `grad`, and returns the loss."""
+        with self._precision():
+            value = loss(self.module(*inputs), target)
+        value.backward()
+        return value
 
     def outputs(self, inputs: Sequence[Any]) -> list[Any]:
-        return [self.module(*inputs)]
+        with self._precision():
+            return [self.module(*inputs)]
 
     def keep(self, runs: Tensor) -> None:
         """There is no other run to drop."""
@@ -40,12 +47,15 @@ class Stack:
     The runs share a seed, so one draw of a dropout mask serves all, and equals what each would draw alone.
     """
 
-    def __init__(self, module: nn.Module, runs: int) -> None:
-        self.module, self.runs = module, runs
+    def __init__(self, module: nn.Module, runs: int, precision: Precision) -> None:
+        self.module, self.runs, self._precision = module, runs, precision
         trained = {name: each for name, each in module.named_parameters() if each.requires_grad}
         self._trained = set(trained)
         self._stacked = {
-            name: each.detach().expand(runs, *each.shape).contiguous().requires_grad_(name in trained)
+            name: each.detach()
+            .expand(runs, *each.shape)
+            .clone(memory_format=torch.contiguous_format)
+            .requires_grad_(name in trained)
             for name, each in (trained | dict(module.named_buffers())).items()
         }
 
@@ -53,9 +63,9 @@ class Stack:
     def weights(self) -> list[Tensor]:
         return [each for name, each in self._stacked.items() if name in self._trained]
 
-    def total_loss(self, inputs: Sequence[Any], target: Tensor, loss: LossFunction) -> Tensor:
-        """The sum over runs, whose gradient in each run's weights is that run's own."""
-        return self._for_each_run(inputs, lambda outputs: loss(outputs, target)).sum()
+    def backward(self, inputs: Sequence[Any], target: Tensor, loss: LossFunction) -> None:
+        # The gradient of the sum over runs, in each run's weights, is that run's own.
+        self._for_each_run(inputs, lambda outputs: loss(outputs, target)).sum().backward()
 
     def outputs(self, inputs: Sequence[Any]) -> list[Any]:
         stacked = self._for_each_run(inputs, lambda outputs: outputs)
@@ -65,7 +75,8 @@ class Stack:
         def one_run(tensors: dict[str, Tensor]) -> Any:
             return then(functional_call(self.module, tensors, tuple(inputs)))
 
-        return vmap(one_run, randomness="same")(self._stacked)
+        with self._precision():
+            return vmap(one_run, randomness="same")(self._stacked)
 
     @torch.no_grad()
     def keep(self, runs: Tensor) -> None:

@@ -17,8 +17,8 @@ from .stacks import Single, Stack
 if TYPE_CHECKING:  # The GPU benchmark runs this module where pydantic is not installed.
     from ...sweeps.messages import PackedRun
 
-# Computes the loss, and leaves its gradient in each weight's `grad`.
-Backward = Callable[[], Tensor]
+# Leaves the batch's gradient in each weight's `grad`. For a single run it returns the loss.
+Backward = Callable[[], Tensor | None]
 
 
 class RuleStepper:

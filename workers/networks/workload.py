@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from ...optimizers import Rule
 from ..batches import sample_rows
 from ..workload import CURVE_POINTS
+from .perceptron import Perceptron
 from .randomness import Randomness
 from .rows import Batch, Rows
 from .stacks import LossFunction, Single, Stack
@@ -51,7 +52,7 @@ class NetworkWorkload:
         # Both samples are sized so that evaluation stays a few per cent of the work.
         trained_on = problem.steps * problem.batch_size
         for_curve = min(1000, max(32, trained_on // (10 * CURVE_POINTS * len(network.splits))))
-        at_end = {"train": self.rows if problem.task.kind.linear else max(1000, trained_on // 20)}
+        at_end = {"train": self.rows if problem.task.kind.linear else max(256, trained_on // 20)}
         self.evaluated_rows = {
             (name, is_curve): sample_rows(len(rows), for_curve if is_curve else at_end.get(name, len(rows)))
             for name, rows in network.splits.items()
@@ -68,15 +69,22 @@ class NetworkTrainer:
         self._randomness = Randomness(seed, self._network.device)
         with self._randomness:
             module = self._network.model().to(self._network.device)
-        if self._network.channels_last and len(runs) == 1:
-            module = module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.model = Single(module) if len(runs) == 1 else Stack(module, len(runs))
+        self.model = self._arrange(module, len(runs), isinstance(optimizer, Rule))
         self._stepper: RuleStepper | ClassStepper
         if isinstance(optimizer, Rule):
             per_weight = {"eta": self._automatic_eta(module)} if runs[0].options.get("eta") == "auto" else {}
             self._stepper = RuleStepper(optimizer, runs, self.model, per_weight)
         else:
             self._stepper = ClassStepper(optimizer, runs[0], self.model.weights)
+
+    def _arrange(self, module: nn.Module, runs: int, by_rule: bool) -> Single | Stack:
+        if by_rule and self._workload.problem.is_perceptron:
+            return Perceptron(module, runs, self._precision)
+        if runs > 1:
+            return Stack(module, runs, self._precision)
+        if self._network.channels_last:
+            module = module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return Single(module, self._precision)
 
     def train(self, batches: np.ndarray, lr_factors: np.ndarray, steps_done: int) -> None:
         self._set_training(True)
@@ -86,13 +94,11 @@ class NetworkTrainer:
             ):
                 self._stepper.step(partial(self._backward, batch), factor)
 
-    def _backward(self, batch: Batch) -> Tensor:
+    @torch.enable_grad()
+    def _backward(self, batch: Batch) -> Tensor | None:
         for weight in self.model.weights:
             weight.grad = None
-        with torch.enable_grad(), self._precision():
-            loss = self.model.total_loss(*batch, self._network.loss)
-        loss.backward()
-        return loss
+        return self.model.backward(*batch, self._network.loss)
 
     def _precision(self) -> AbstractContextManager[Any]:
         if self._workload.problem.precision == "bfloat16":
@@ -140,8 +146,7 @@ class NetworkTrainer:
             return [torch.cat(run) for run in zip(*outputs, strict=True)], torch.cat(targets)
 
         for inputs, target in self._chunks(data, rows):
-            with self._precision():
-                outputs = self.model.outputs(inputs)
+            outputs = self.model.outputs(inputs)
             if not isinstance(outputs[0], Tensor) or outputs[0].shape[:1] != target.shape[:1]:
                 yield outputs, target
                 continue
@@ -156,7 +161,7 @@ class NetworkTrainer:
         single, data = Single(module.eval()), self._network.splits["train"]
         with Randomness(0, self._network.device):
             for inputs, target in self._chunks(data, np.arange(len(data))):
-                (single.total_loss(inputs, target, self._network.loss) * len(target) / len(data)).backward()
+                single.backward(inputs, target, lambda outputs, y: self._network.loss(outputs, y) * len(y) / len(data))
         gradients = [torch.zeros_like(each) if each.grad is None else each.grad.to_dense() for each in single.weights]
         floor = torch.finfo(gradients[0].dtype).eps * torch.stack([each.abs().max() for each in gradients]).max()
         module.zero_grad()
