@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..sweeps.document import parse_yaml
+from ..sweeps.document import parse_json, parse_yaml
 from ..sweeps.errors import InputError
 from ..sweeps.fields import key_of
 from ..sweeps.spec import Spec
@@ -19,7 +19,8 @@ def read_spec(source: SpecSource, upload: Callable[[Path], str]) -> dict[str, An
         folder, document = Path.cwd(), dict(source)
     else:
         try:
-            folder, document = Path(source).absolute().parent, parse_yaml(Path(source).read_bytes())
+            parse = parse_json if Path(source).suffix.lower() == ".json" else parse_yaml
+            folder, document = Path(source).absolute().parent, parse(Path(source).read_bytes())
         except OSError as error:
             raise InputError("", f"cannot read {source}: {error.strerror}") from None
     spec = Spec.read(document).given()

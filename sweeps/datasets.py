@@ -1,17 +1,24 @@
 """What is known of a data set without loading it, and which of its columns a task uses."""
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
 
 from .errors import InputError, listing, unknown
+from .fields import key_of
 from .tasks import ModelKind, TaskSpec
 
 MAX_CLASSES = 1000
 MAX_GUESSED_CLASSES = 20
 TARGET_NAMES = ("target", "label", "labels", "class", "y")
+
+
+def category_key(text: str) -> str:
+    """Equal for two spellings of one category, such as `Male` and `MALE.`"""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
 class Column(BaseModel):
@@ -53,7 +60,7 @@ class Dataset(BaseModel):
 
     def column(self, name: str, field: str) -> Column:
         """By name, in any letter case, or by position."""
-        for same in (str, str.casefold):
+        for same in (str, key_of):
             for column in self.columns:
                 if same(column.name) == same(name):
                     return column
@@ -109,7 +116,8 @@ def choose_layout(task: TaskSpec, model: ModelKind, train: Dataset, validation: 
     classes = _classes(task, target, train)
     if validation:
         _check_validation([target, *features], validation, categorical)
-        unseen = set(validation.column(target.name, "task.validation").values) - set(classes)
+        known = set(map(category_key, classes))
+        unseen = [each for each in validation.column(target.name, "").values if category_key(each) not in known]
         if classes and unseen:
             message = f"{validation.name} has labels that {train.name} lacks: {listing(map(repr, sorted(unseen)))}"
             raise InputError("task.validation", message)

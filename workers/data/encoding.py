@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from ...sweeps.datasets import category_key
 from ...sweeps.plan import Task
 from .table import describe_column, fact, in_label_order, label_text
 
@@ -64,7 +65,7 @@ def _one_hot(columns: dict[str, pa.ChunkedArray]) -> Matrices:
     """A missing cell is a category of its own. A category that training never saw sets no column."""
 
     def key(value: Any) -> str | None:
-        return None if value is None else label_text(value).casefold()
+        return None if value is None else category_key(label_text(value))
 
     seen = in_label_order(pc.unique(columns["train"]).drop_null().to_pylist())
     keys = dict.fromkeys(map(key, seen + [None] * bool(columns["train"].null_count)))

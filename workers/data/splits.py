@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ...sweeps.datasets import category_key
+from ...sweeps.fields import key_of
 from ...sweeps.messages import Metrics
 from ...sweeps.plan import Task
 from ...sweeps.planning.problems import held_out_rows
@@ -81,8 +83,8 @@ def _table(task: Task, source: str, fetch: Fetch) -> pa.Table:
     file, wanted = pq.ParquetFile(pa.BufferReader(pa.py_buffer(fetch(source)))), [str(task.target), *task.features]
     # A validation file may spell its header in another case.
     names = file.schema_arrow.names
-    spelled = {name.casefold(): name for name in names} | {name: name for name in names}
-    columns = [spelled.get(name) or spelled[name.casefold()] for name in wanted]
+    spelled = {key_of(name): name for name in names} | {name: name for name in names}
+    columns = [spelled.get(name) or spelled[key_of(name)] for name in wanted]
     table = file.read(columns, use_threads=False).select(columns).rename_columns(wanted)
     return table.filter(pc.is_valid(table[task.target])) if table[task.target].null_count else table
 
@@ -107,6 +109,6 @@ def _split(task: Task, fetch: Fetch) -> dict[str, pa.Table]:
 def _targets(column: pa.ChunkedArray, task: Task) -> np.ndarray:
     if not task.classes:
         return np.array(column.to_numpy())
-    distinct, number = pc.unique(column), {label.casefold(): at for at, label in enumerate(task.classes)}
-    classes = np.array([number[label_text(value).casefold()] for value in distinct.to_pylist()])
+    distinct, number = pc.unique(column), {category_key(label): at for at, label in enumerate(task.classes)}
+    classes = np.array([number[category_key(label_text(value))] for value in distinct.to_pylist()])
     return classes[pc.index_in(column, distinct).to_numpy()]

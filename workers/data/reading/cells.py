@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....sweeps.datasets import MAX_CLASSES
+from ....sweeps.datasets import MAX_CLASSES, category_key
 
 MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>")
 # Among categories these can be values in their own right, such as the classes + and -.
@@ -17,6 +17,7 @@ _NOTATIONS = {
     ".": r"^[+-]?(\d+\.?\d*|\.\d+|[1-9]\d{0,2}(,\d{3})+(\.\d*)?)([eE][+-]?\d+)?$",
     ",": r"^[+-]?(\d+,?\d*|,\d+|[1-9]\d{0,2}(\.\d{3})+(,\d*)?)([eE][+-]?\d+)?$",
 }
+_WITH_UNIT = r"^[-+−]?[\d.,]*\d(?P<unit>[^\d.,]{1,8})$"
 _ANY_NUMBER = "|".join(_NOTATIONS.values())
 
 
@@ -74,6 +75,9 @@ class _Reading:
         # Quotes survive parsing where a space follows the separator.
         self.text = pc.replace_substring_regex(pc.utf8_trim_whitespace(self.distinct), '^"(.*)"$', r"\1")
         bare = pc.replace_substring_regex(_without(self.text, MISSING_AMONG_NUMBERS), _DECORATION, "")
+        units = pc.unique(pc.struct_field(pc.extract_regex(bare.drop_null(), _WITH_UNIT), 0)).to_pylist()
+        if len(units) == 1 and units[0]:  # Every cell is a number with the same unit, as in `39.1 mm`.
+            bare = pc.utf8_slice_codeunits(bare, 0, -len(units[0]))
         self.bare = pc.replace_substring(bare, "−", "-")
         # The decimal marks under which every cell is a number.
         self.marks = "".join(
@@ -111,5 +115,5 @@ def merge_spellings(column: Any) -> Any:
     if len(distinct) > MAX_CLASSES:
         return column
     first: dict[str, str] = {}
-    merged = [first.setdefault(each.casefold(), each.replace("\0", "")) for each in distinct.to_pylist()]
+    merged = [first.setdefault(category_key(each), each.replace("\0", "")) for each in distinct.to_pylist()]
     return pa.array(merged, pa.string()).take(pc.index_in(column, distinct))

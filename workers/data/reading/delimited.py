@@ -21,6 +21,7 @@ from .cells import is_missing, is_number, read_columns
 # In order of preference: where both fit, as in `1,5;2,5`, the comma is a decimal mark.
 SEPARATORS = "\t;|, "
 _SAMPLE_ROWS = 200
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 csv.field_size_limit(1 << 24)
 
@@ -46,7 +47,14 @@ def read_delimited(path: Path) -> Table:
         table.notes.append(f"there is no header, so the columns are called column1 to column{width}")
     names = [cell.strip().strip('"') if has_header else f"column{at}" for at, cell in enumerate(first.cells, 1)]
     cells = _read_cells(path, separator, first.line, width)
-    cells = [column[has_header:] for column in cells]
+    last = [column[-1].as_py() for column in cells]
+    has_total = any(
+        cell.lower().rstrip(":") in _TOTALS and pc.sum(pc.equal(column, cell)).as_py() == 1
+        for cell, column in zip(last, cells, strict=True)
+    )
+    if has_total:
+        table.notes.append("the last row is taken as a total, and left out")
+    cells = [column[has_header : len(column) - has_total] for column in cells]
     for position, (name, column) in enumerate(zip(names, read_columns(cells), strict=True)):
         doubt = column.doubt
         if column.odd_cell is not None:
