@@ -1,5 +1,6 @@
 """The service as a process: in the foreground for `serve`, or inside a command that found no server."""
 
+import gc
 import logging
 import signal
 import socket
@@ -59,6 +60,9 @@ def serve(settings: Settings, host: str, port: int, on_ready: Callable[[str, str
     # uvicorn raises the signal again once it has stopped, which must not cut short the rest of stopping.
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: setattr(server, "should_exit", True))
+    # A large round makes millions of objects, and by default each full collection would walk them all again.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
     dispatcher.start()
     try:
         for chore in (schedules.fire_due, webhooks.deliver_due):

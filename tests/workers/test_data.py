@@ -67,7 +67,9 @@ SAME_TABLE = {
     "separator hint": "sep=;\n" + table(";"),
     "empty rows": table(end="\n\n") + ",,,\n  \n",
     "empty last column": table(end=",\n"),
-    "units and a total": table(rows=[HEADER, *((a, f"{b} kg", c, d) for a, b, c, d in ROWS), ("3", "1212.25", "Total", "")]),
+    "units and a total": table(
+        rows=[HEADER, *((a, f"{b} kg", c, d) for a, b, c, d in ROWS), ("3", "1212.25", "Total", "")]
+    ),
     "other spellings": table().replace("yes", "ｙｅｓ", 1).replace("no", "no.", 1),
     "gzip": gzip.compress(table().encode()),
     "bzip2": bz2.compress(table().encode()),

@@ -11,8 +11,10 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import lru_cache
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -132,6 +134,8 @@ def main(connection: Connection, settings: dict[str, Any]) -> None:
             os.killpg(0, signal.SIGKILL)
 
     def run() -> None:
+        # Tune takes most of a second to import, and starting a node is mostly waiting.
+        tuning = ThreadPoolExecutor().submit(import_module, ".tuning", __package__)
         # A driver needs a node on its own machine. In a cluster that is one which offers nothing.
         offers = {"num_cpus": 0, "num_gpus": 0} if address else {"num_cpus": settings["cpus"]}
         node = cleanup.enter_context(running_node(folder, address, **offers))
@@ -145,9 +149,7 @@ def main(connection: Connection, settings: dict[str, Any]) -> None:
         relay = Relay(connection, settings["blob_folder"], settings["silence_seconds"], is_cluster=bool(address))
         for job in (relay.follow_commands, relay.pass_on_answers, relay.watch_nodes):
             threading.Thread(target=stop_after, args=[job], daemon=True).start()
-        from .tuning import keep_workers  # Slow to import; Ray starts the workers' processes meanwhile.
-
-        keep_workers(relay.roster, folder)
+        tuning.result().keep_workers(relay.roster, folder)
 
     stop_after(run)
 
