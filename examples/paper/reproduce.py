@@ -2,7 +2,7 @@
 
     python -m examples.paper.reproduce [FOLDER]
 
-It uses the running service if there is one. It takes a few minutes on two cores.
+It uses the running service if there is one. It takes about half a minute on two cores.
 """
 
 import sys
@@ -13,7 +13,7 @@ import numpy as np
 from stepsweep.service import Client
 from stepsweep.sweeps.charts import progress, sensitivity
 from stepsweep.sweeps.charts.figures import side_by_side
-from stepsweep.sweeps.charts.style import Series, decade_axis, looks, score_axis
+from stepsweep.sweeps.charts.style import Look, Series, decade_axis, looks, score_axis
 from stepsweep.sweeps.wording import cells, number
 
 from .published import FIGURE_3, FIGURE_3_METHODS, SWEEP_METHODS, SWEEPS, known_task
@@ -30,15 +30,14 @@ def in_order(results):
     return sorted(results.methods, key=lambda method: method.index)
 
 
-def training_chart(runs, metric, name_of=lambda run: run.label):
-    names = [name_of(run) for run in runs]
-    look = looks(names)
-    return progress.training(
-        [(name, run.seed, run.curve) for name, run in zip(names, runs, strict=True)],
-        metric,
-        look,
-        log="accuracy" not in metric,
-    )
+def with_and_without_scaling(runs, metric):
+    curves, styles = [], {}
+    for run in runs:
+        is_scaled = bool(run.axes["task.feature_scale"])
+        name, colour = run.label + ", scaled" * is_scaled, looks([run.label])[run.label].color
+        styles[name] = Look(colour, [3, 3], "square") if is_scaled else Look(colour, [1, 0], "circle")
+        curves.append((name, run.seed, run.curve))
+    return progress.training(curves, metric, styles, log="accuracy" not in metric)
 
 
 def scale_invariance(client, folder):
@@ -52,13 +51,7 @@ def scale_invariance(client, folder):
     }
     runs = client.runs(client.run(spec).id, curves=True)
     metrics = ("train_loss", "train_accuracy", "train_gradient_norm")
-    charts = [
-        (
-            metric,
-            training_chart(runs, metric, lambda run: run.label + ", scaled" * bool(run.axes["task.feature_scale"])),
-        )
-        for metric in metrics
-    ]
+    charts = [(metric, with_and_without_scaling(runs, metric)) for metric in metrics]
     side_by_side(charts).save(folder / "scale-invariance.svg")
     rows = [
         [
@@ -86,7 +79,7 @@ def robustness(client, folder):
     }
     frame = client.curves_frame(client.run(spec).id)
     frame["decade"] = np.log10(frame["optimizer.delta"].fillna(lr / frame["lr"])).round()
-    medians = frame.groupby(["step", "label", "decade"], sort=False)["train_loss"].median()
+    medians = frame.groupby(["step", "label", "decade"], sort=False)["train_loss"].median().clip(lower=1e-16)
     series, position = (
         Series(looks(frame["label"])),
         {"x": decade_axis("delta"), "y": score_axis("score", "train_loss", log=True)},
@@ -133,7 +126,7 @@ def real_data(client, folder):
         curves = [(label, 0, medians[label].reset_index().to_dict("list")) for label in labels]
         charts.append((data, progress.training(curves, "train_loss", looks(labels), log=True)))
     side_by_side(charts).save(folder / "real-data.svg")
-    return table(["Median loss (published)", *labels], rows)
+    return table(["Median loss (expected)", *labels], rows)
 
 
 def step_sizes(client, folder):
@@ -167,7 +160,7 @@ def step_sizes(client, folder):
     labels = [method.label for method in in_order(results)]
     return "\n".join(
         [
-            table(["Good decades (published); best (published)", *labels[: len(SWEEP_METHODS)]], agreement),
+            table(["Good decades (expected); best (expected)", *labels[: len(SWEEP_METHODS)]], agreement),
             table(["Good decades (95% interval); best", *tasks], zip(labels, *columns, strict=True)),
         ]
     )

@@ -56,6 +56,8 @@ def format_of(path: Path) -> Any:
 
 
 def figure(results: Results, name: FigureName = "sensitivity", log: bool = False, panel: int | None = None) -> Figure:
+    if not any(method.search if name == "search" else method.curve for method in results.methods):
+        raise InputError("", f"the sweep has no {'search' if name == 'search' else 'results'} to draw")
     if name == "heatmap":
         return Figure.of(sensitivity.heat_map(results))
     panels = sensitivity.panels(results)
@@ -75,7 +77,12 @@ def side_by_side(charts: list[tuple[str, Chart]]) -> Figure:
     if len(titled) == 1:
         return Figure.of(titled[0])
     panels = [_self_contained(chart) | {"width": 360} for chart in titled]
-    return Figure.of({"concat": panels, "columns": 3 if len(panels) in (3, 5, 6, 9) else 2})
+    # One legend serves only if every panel has the same methods.
+    scales = {json.dumps(each["layer"][0]["encoding"]["color"]) for each in panels}
+    resolve = dict.fromkeys(("color", "shape", "strokeDash"), "shared" if len(scales) == 1 else "independent")
+    return Figure.of(
+        {"concat": panels, "columns": 3 if len(panels) in (3, 5, 6, 9) else 2, "resolve": {"scale": resolve}}
+    )
 
 
 def _self_contained(chart: Chart) -> Chart:

@@ -25,12 +25,6 @@ from .style import (
 RANGE_ROW = 12
 # Beyond this, markers would hide the lines.
 MOST_MARKERS = 250
-# A bar's name follows it, or comes before it where the chart ends.
-_AT_EDGE = "scale('x', datum.end) > width - 90"
-_BESIDE_BAR = {
-    "align": {"expr": f"{_AT_EDGE} ? 'right' : 'left'"},
-    "dx": {"expr": f"{_AT_EDGE} ? scale('x', datum.decade) - scale('x', datum.end) - 7 : 7"},
-}
 _SALTIRE = "M-1,-1L1,1M-1,1L1,-1"
 
 
@@ -73,6 +67,7 @@ def _points(methods: Sequence[MethodResult]) -> list[Chart]:
             "decade": math.log10(point.lr),
             "step size": number(point.lr, 3),
             "score ": number(point.score),
+            "in words": f"{method.label} at {number(point.lr, 3)}: {number(point.score, 6)}",
             "diverged runs": f"{point.diverged} of {point.runs}",
             **point.model_dump(exclude={"runs"}),
         }
@@ -81,25 +76,36 @@ def _points(methods: Sequence[MethodResult]) -> list[Chart]:
     ]
 
 
+def _ranges(methods: Sequence[MethodResult]) -> list[Chart]:
+    swept = [math.log10(point.lr) for method in methods for point in method.curve]
+    bars: list[Chart] = []
+    for method in methods:
+        if method.good_range:
+            low, high = map(math.log10, method.good_range)
+            # The name goes on the side that has more room.
+            side = 1 if max(swept) - high >= low - min(swept) else -1
+            place = {"row": HEIGHT + 8 + RANGE_ROW * len(bars), "side": side, "named_at": high if side > 0 else low}
+            bars.append(
+                {
+                    "method": method.label,
+                    "decade": low,
+                    "end": high,
+                    "good step sizes": interval(method.good_range, 2),
+                    **place,
+                }
+            )
+    return bars
+
+
 def sensitivity(results: Results, methods: Sequence[MethodResult], log: bool) -> Chart:
     series = series_of(results, methods)
     x, y = decade_axis("step size"), score_axis("score", results.metric, log and can_be_log(methods), range=[HEIGHT, 0])
     x["axis"]["grid"] = False
-    ranges = [
-        {
-            "method": method.label,
-            "decade": math.log10(method.good_range[0]),
-            "end": math.log10(method.good_range[1]),
-            "row": HEIGHT + 8 + RANGE_ROW * row,
-            "good step sizes": interval(method.good_range, 2),
-        }
-        for row, method in enumerate(each for each in methods if each.good_range)
-        if method.good_range
-    ]
+    points, ranges = _points(methods), _ranges(methods)
     in_strip = {"field": "row", "type": "quantitative", "scale": None, "axis": None}
     target = next((each.target for each in methods if each.target is not None and (each.target > 0 or not log)), None)
-    points = _points(methods)
     at_point = {"x": x, "y": y, "tooltip": tooltip("method", "step size", "score ", "diverged runs")}
+    at_point["description"] = {"field": "in words"}
     marker = {"type": "point", "filled": True, "size": 34 if len(points) <= MOST_MARKERS else 10, "cursor": "pointer"}
     return chart(
         f"{results.metric} against step size for each method, with the target and each good range",
@@ -140,8 +146,13 @@ def sensitivity(results: Results, methods: Sequence[MethodResult], log: bool) ->
             ),
             layer(
                 "ranges",
-                {"type": "text", "fontSize": 10, **_BESIDE_BAR},
-                {"x": x | {"field": "end"}, "y": in_strip, "text": {"field": "method"}},
+                {
+                    "type": "text",
+                    "fontSize": 10,
+                    "align": {"expr": "datum.side > 0 ? 'left' : 'right'"},
+                    "dx": {"expr": "7 * datum.side"},
+                },
+                {"x": x | {"field": "named_at"}, "y": in_strip, "text": {"field": "method"}},
             ),
         ],
         HEIGHT + RANGE_ROW * len(ranges) + 6,

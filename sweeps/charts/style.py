@@ -9,6 +9,7 @@ from ...optimizers import RULES
 Chart = dict[str, Any]
 
 WIDTH, HEIGHT = 520, 280
+_TINY_AS_POWER = "datum.label && datum.value && abs(datum.value) < 1e-3 ? format(datum.value, '.2~e') : datum.label"
 
 
 class Look(NamedTuple):
@@ -19,7 +20,7 @@ class Look(NamedTuple):
 
 _COLORS = (
     *("#2a78d6", "#868e96", "#a9794f", "#e8710a", "#c49a06", "#9d64d8", "#12a06f", "#d6458f"),
-    *("#17a2b8", "#e03e3e", "#74a818", "#6468e8", "#c76a6a", "#4f8f8b", "#b85fc0", "#8c8a3a"),
+    *("#4f8f8b", "#e03e3e", "#74a818", "#6468e8", "#c76a6a", "#17b0d0", "#b85fc0", "#8c8a3a"),
 )
 _DASHES = ([1, 0], [2, 3], [8, 3, 2, 3], [7, 4], [12, 3], [4, 2], [11, 3, 2, 3, 2, 3])
 _SHAPES = ("circle", "square", "triangle-down", "triangle-up", "triangle-left", "diamond", "cross", "triangle-right")
@@ -44,16 +45,13 @@ class Series:
     def __init__(self, names: dict[str, Look]) -> None:
         def channel(part: str) -> Chart:
             scale = {"domain": list(names), "range": [getattr(look, part) for look in names.values()]}
-            return {
-                "field": "method",
-                "type": "nominal",
-                "scale": scale,
-                "title": None,
-                "legend": {"symbolStrokeWidth": 0},
-            }
+            return {"field": "method", "type": "nominal", "scale": scale, "title": None}
 
         self.color = channel("color")
-        self.line = {"color": self.color, "strokeDash": channel("dash")}
+        dash = channel("dash") | {"legend": None}
+        # Vega-Lite merges the legends of equal domains, and the markers in it would be drawn dashed.
+        dash["scale"]["domain"].append("")
+        self.line = {"color": self.color, "strokeDash": dash}
         self.point = {"color": self.color, "shape": channel("shape")}
 
 
@@ -91,7 +89,7 @@ def score_axis(field: str, title: str, log: bool = False, **scale: Any) -> Chart
         "type": "quantitative",
         "title": title,
         "scale": scale | {"padding": 10},
-        "axis": {"format": ".4~g", "tickCount": 6},
+        "axis": {"format": ".4~g", "tickCount": 6, "labelExpr": _TINY_AS_POWER},
     }
 
 

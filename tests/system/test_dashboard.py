@@ -42,6 +42,7 @@ def page(browser, server):
     context, problems = browser.new_context(base_url=server.url, viewport={"width": 1200, "height": 900}), []
     page = context.new_page()
     page.refusals_expected = False
+    page.set_default_timeout(20_000)
 
     def on_console(message):
         if message.type in ("error", "warning") and not (
@@ -117,9 +118,7 @@ def test_from_the_form_to_a_run_and_a_figure(page):
     page.reload()
     expect(page.locator(".verdict")).to_contain_text("On train_accuracy")
     expect(page.get_by_label("Tolerance")).to_have_value("0.25")
-    page.locator(
-        '#chart-sensitivity [aria-roledescription=point][aria-label*="method: adamw"][aria-label*="step size: 100;"]'
-    ).first.dispatch_event("click")
+    page.locator('#chart-sensitivity [aria-label^="adamw at 100:"]').first.dispatch_event("click")
     expect(page.locator("#chart-training")).to_contain_text("adamw at 100")
     with page.expect_download() as download:
         page.get_by_label("Download Score against step size as PDF").click()
@@ -139,16 +138,16 @@ def test_charts_fill_in_and_keep_zoom_and_selection(page, server):
     chart = page.locator("#chart-sensitivity")
     points, x_axis = chart.locator("[aria-roledescription=point]"), chart.locator("[aria-label^=X-axis]").first
     expect(points).to_have_count(16)
-    whole = x_axis.get_attribute("aria-label")
+    whole = x_axis.text_content()
     chart.locator(".role-legend-label").first.click(force=True)
     chart.hover()
     page.keyboard.down("Control")
     page.mouse.wheel(0, -300)
     page.keyboard.up("Control")
-    expect(x_axis).not_to_have_attribute("aria-label", whole)
-    zoomed, label = x_axis.get_attribute("aria-label"), points.first.get_attribute("aria-label")
+    expect(x_axis).not_to_have_text(whole)
+    zoomed, label = x_axis.text_content(), points.first.get_attribute("aria-label")
     expect(points.first).not_to_have_attribute("aria-label", label)
-    assert x_axis.get_attribute("aria-label") == zoomed
+    assert x_axis.text_content() == zoomed
     assert {points.first.get_attribute("opacity"), points.last.get_attribute("opacity")} == {"1", "0.12"}
     look(page, "running")
     for path in ("workers", ""):

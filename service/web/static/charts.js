@@ -11,6 +11,9 @@
     const width = chart.clientWidth;
     const [form, data] = [JSON.stringify([spec, theme, width]), JSON.stringify(datasets)];
     const last = drawn.get(chart);
+    const isBlank = !Object.values(datasets)[0].length;
+    chart.classList.toggle("blank", isBlank);
+    if (isBlank) return;
     if (last?.form === form) {
       if (last.data === data) return;
       for (const [name, rows] of Object.entries(datasets)) last.view.data(name, rows);
@@ -29,14 +32,15 @@
       });
       drawn.set(chart, { view, form, data });
     }
-    chart.classList.toggle("blank", !Object.values(datasets)[0].length);
-    chart.dataset.drawn = "";
   }
 
   function drawAll() {
     for (const chart of document.querySelectorAll(".chart")) {
       // A pause before each lets the browser paint those already drawn.
-      queue = queue.then(() => new Promise((resolve) => setTimeout(resolve))).then(() => draw(chart)).catch(console.error);
+      queue = queue
+        .then(() => new Promise((resolve) => setTimeout(resolve)))
+        .then(() => draw(chart))
+        .then(() => (chart.dataset.drawn = ""), console.error);
     }
   }
 
