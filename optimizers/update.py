@@ -19,11 +19,12 @@ Numbers = Mapping[str, float | Tensor]
 
 
 def update(variant: Variant, parameters: Sequence[Tensors], numbers: Numbers) -> None:
-    """Take one step in place. The parameters share a device and a type."""
+    """Take one step in place. The parameters share a device."""
     fusable: list[Tensors] = []
     others: list[Tensors] = []
     for tensors in parameters:
-        (fusable if _is_flat_on_cpu(tensors) else others).append(tensors)
+        is_fusable = tensors["w"].dtype == parameters[0]["w"].dtype and _is_flat_on_cpu(tensors)
+        (fusable if is_fusable else others).append(tensors)
     if fusable:
         _update_fused(variant, fusable, numbers)
     if others:

@@ -1,6 +1,7 @@
 """Looks up what a spec names. A request can name only what the operator installed."""
 
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from fnmatch import fnmatchcase
@@ -17,17 +18,23 @@ from ..sweeps.planning.catalog import OptimizerInfo, PluginTaskInfo
 from ..sweeps.tasks import MODELS
 from ..workers.plugins.inspector import Inspector
 from ..workers.plugins.snapshot import Snapshot
-from ..workers.pool.environment import without_secrets
 from . import datasets
 from .context import Context
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_listing_torch = threading.Lock()
+
+
+def torch_optimizers() -> dict[str, OptimizerInfo]:
+    """Each as `torch.optim.Adam`, and by its plain name unless a built-in rule has that."""
+    with _listing_torch:
+        return _torch_optimizers()
 
 
 @cache
-def torch_optimizers() -> dict[str, OptimizerInfo]:
-    """Each as `torch.optim.Adam`, and by its plain name unless a built-in rule has that."""
-    with closing(Inspector(Snapshot(), without_secrets())) as inspector:
+def _torch_optimizers() -> dict[str, OptimizerInfo]:
+    # It waits for no turn, since its caller may hold one.
+    with closing(Inspector(Snapshot(), takes_turns=False)) as inspector:
         infos = inspector.call("optimizers", "describe_torch_optimizers")
     named = {(f"torch.optim.{each.name}" if each.name.lower() in RULES else each.name.lower()): each for each in infos}
     return {name: info.model_copy(update={"name": name}) for name, info in named.items()}
@@ -45,7 +52,7 @@ class ServiceCatalog:
         self._context, self._may_name_code = context, may_name_code
         content = context.blobs.path(earlier_code).read_bytes() if earlier_code else "{}"
         self._snapshot = Snapshot.model_validate_json(content)
-        self._inspector = Inspector(self._snapshot, without_secrets())
+        self._inspector = Inspector(self._snapshot)
         self._installed = dict(_entry_points())
         for entry in context.settings.plugins:
             name, _, target = entry.rpartition("=")
@@ -124,7 +131,10 @@ class ServiceCatalog:
         if target is None:
             return None
         location, _, attribute = target.rpartition(":")
-        return f"{self._snapshot.add(str(Path(location).expanduser()), field)}:{attribute}"
+        try:
+            return f"{self._snapshot.add(str(Path(location).expanduser()), field)}:{attribute}"
+        except (OSError, SyntaxError, ValueError) as error:
+            raise InputError(field, f"the source of {name} cannot be read: {error}") from None
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import logging
 import time
 from datetime import datetime
 from itertools import islice
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, undefer
@@ -159,7 +160,7 @@ def fire_due(context: Context, now: float) -> None:
             schedule = session.get(ScheduleRow, seen.id, with_for_update=True)
             if schedule and not schedule.paused and schedule.next_at == seen.next_at:
                 reason = _fire(context, session, schedule, planned)
-                when = datetime.fromtimestamp(seen.next_at).astimezone().isoformat(" ", "minutes")
+                when = f"{datetime.fromtimestamp(seen.next_at, ZoneInfo(seen.timezone)):%Y-%m-%d %H:%M}"
                 schedule.note = reason and f"The firing of {when} started no sweep: {reason}"
                 schedule.next_at = _next_at(schedule, now)
         context.wake_dispatcher()

@@ -17,9 +17,10 @@ from ..workers.pool.handle import Pool
 from . import schedules, tokens, webhooks
 from .api.app import create_app
 from .context import Context
+from .db.database import DATABASE_AWAY
 from .db.models import SweepRow
 from .dispatch import lease
-from .dispatch.dispatcher import DATABASE_AWAY, Dispatcher
+from .dispatch.dispatcher import Dispatcher
 from .settings import Settings
 from .startup import announcing
 
@@ -29,10 +30,9 @@ log = logging.getLogger(__name__)
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
-        )
+        listener = socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
         raise InputError("", f"cannot listen on {host}:{port}: {str(error.strerror).partition(' (')[0]}") from None
     # Accepted sockets inherit this. Without it, each answer on a kept connection waits 40 ms for an acknowledgement.

@@ -1,6 +1,7 @@
 """What users do to sweeps."""
 
 import hashlib
+import logging
 import time
 from typing import Any
 
@@ -20,6 +21,8 @@ from .dispatch import lease
 from .dispatch.rounds import add_packs_again
 from .dispatch.sharing import why_no_node_fits
 from .errors import Conflict, NotFound, TooMany
+
+log = logging.getLogger(__name__)
 
 
 def get(session: Session, sweep_id: str, to_change: bool = False) -> SweepRow:
@@ -75,6 +78,7 @@ def add(context: Context, session: Session, spec: Spec, plan: Plan, owner: str, 
     session.add(sweep)
     session.flush()
     session.add(EventRow(sweep_id=sweep.id, message=f"Submitted by {owner}."))
+    log.info("Sweep %s submitted by %s", sweep.id, owner)
     return sweep.id
 
 

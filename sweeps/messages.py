@@ -9,7 +9,6 @@ from .plan import Options, Problem
 from .spec import Resources
 
 RunStatus = Literal["pending", "finished", "diverged", "failed"]
-Action = Literal["train", "continue", "suspend", "drop", "quit"]
 Stage = Literal["curve", "scout", "trial"]
 # None stands for a value that is not finite.
 Metrics = dict[str, float | None]
@@ -83,7 +82,7 @@ class PackReport:
 class Order:
     """One time slice of work. An order to `continue` or `suspend` is about the pack that the worker holds."""
 
-    action: Action
+    action: Literal["train", "continue", "suspend", "drop", "quit"]
     packs: list[Pack] = field(default_factory=list)
     blobs: list[str] = field(default_factory=list)
     """The hashes of the data and the plug-in code that the packs need."""

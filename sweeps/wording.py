@@ -19,7 +19,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def interval(ends: Interval, digits: int = 4) -> str:
-    return f"{number(ends[0], digits)} to {number(ends[1], digits)}" if ends else ""
+    return " to ".join(dict.fromkeys(number(end, digits) for end in ends or ()))
 
 
 def duration(seconds: float) -> str:

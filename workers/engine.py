@@ -13,7 +13,8 @@ from .plugins.importing import import_plugins, load_optimizer
 from .training import PackTraining, finite_or_none
 from .workload import Workload
 
-WORKLOADS_KEPT = 2
+# Loaded data is kept for the next packs: that of many small problems, or of two large ones.
+SMALL_KEPT, LARGE_KEPT, SMALL_BELOW = 32, 2, 10**7
 
 _Loaded = tuple[Workload, Callable[[int], tuple[Metrics, Metrics]]]
 
@@ -60,7 +61,8 @@ class Engine:
             import_plugins(order.plugins, fetch)
         key = pack.problem.model_dump_json()
         loaded = self._loaded.pop(key, None)
-        while len(self._loaded) >= WORKLOADS_KEPT:
+        is_small = pack.problem.extent.rows * pack.problem.extent.row_cost < SMALL_BELOW
+        while len(self._loaded) >= (SMALL_KEPT if is_small else LARGE_KEPT):
             del self._loaded[next(iter(self._loaded))]
         workload, initial = self._loaded[key] = loaded or self._load(pack.problem, fetch)
         return PackTraining(pack, workload, load_optimizer(pack.optimizer), initial)

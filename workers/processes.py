@@ -1,5 +1,6 @@
 """Helper processes, each joined to its parent by a socket whose closing tells it to stop."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -18,3 +19,8 @@ def start_helper(module: str, *arguments: str, **options: Any) -> tuple[subproce
             command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True, **options
         )
     return process, Connection(ours.detach())
+
+
+def without_secrets() -> dict[str, str]:
+    """This process's environment for one that runs users' code: no database, token or webhook settings."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("STEPSWEEP_", "PG", "POSTGRES_"))}

@@ -5,6 +5,7 @@ import pickle
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -81,7 +82,9 @@ class PackTraining:
             try:
                 self._train_chunk()
             except Exception:
-                self._narrow(traceback.format_exc())
+                error = traceback.format_exc()
+                if not self._end_if_diverged():
+                    self._narrow(error)
             if time.monotonic() >= deadline:
                 return
 
@@ -118,9 +121,8 @@ class PackTraining:
         factors = problem.lr_schedule.factors(progress.step, progress.step + steps, problem.steps)
         began = time.monotonic()
         self._trainer.train(progress.order.take(steps), factors, progress.step)
-        self._chunk = max(
-            1, min(8 * self._chunk, 10**9, int(steps * CHUNK_SECONDS / max(1e-6, time.monotonic() - began)))
-        )
+        steps_per_second = steps / max(1e-6, time.monotonic() - began)
+        self._chunk = max(1, min(8 * self._chunk, int(steps_per_second * CHUNK_SECONDS)))
         progress.step += steps
         if progress.step == mark:
             self._evaluate(self._trainer)
@@ -142,9 +144,8 @@ class PackTraining:
             if not healthy[at]:
                 self._end(run, "diverged", dict.fromkeys(metrics))
             elif is_last:
-                self._end(
-                    run, "finished", {name: finite_or_none(float(values[at])) for name, values in metrics.items()}
-                )
+                final = {name: finite_or_none(float(values[at])) for name, values in metrics.items()}
+                self._end(run, "finished", final)
         progress.live = [run for run in progress.live if progress.outcomes[run].status == "pending"]
         if progress.live:
             trainer.keep(np.flatnonzero(healthy))
@@ -156,6 +157,16 @@ class PackTraining:
         if self._workload.scale_spread:
             measures["scale_spread"] = self._workload.scale_spread
         self._progress.outcomes[run] = Outcome(status, measures, self._progress.curves.pop(run))
+
+    def _end_if_diverged(self) -> bool:
+        """Some losses and optimizers raise an error on NaN. Counted as failed, such runs would flatter the score."""
+        progress = self._progress
+        with suppress(Exception):
+            if self._trainer and len(progress.live) == 1 and not _has_finite_losses(self._trainer.evaluate(True))[0]:
+                self._end(progress.live[0], "diverged", dict.fromkeys(self._initial))
+                progress.live, self._trainer = [], None
+                return True
+        return False
 
     def _narrow(self, error: str) -> None:
         """Start again in halves. That cures a lack of memory, and finds the one run at fault if there is one."""

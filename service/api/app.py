@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -10,8 +9,6 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic.json_schema import models_json_schema
-from sqlalchemy.exc import InterfaceError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -19,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...sweeps.errors import InputError, Mistake
 from ..context import Context
+from ..db.database import DATABASE_AWAY, cause_of
 from ..errors import Refusal
 from ..metrics import Metrics
 from ..schemas import Failure
@@ -29,6 +27,7 @@ from .bodies import DOCUMENTS
 
 PREFIX = "/api/v1"
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
+_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
 log = logging.getLogger(__name__)
 
@@ -54,42 +53,38 @@ def create_app(context: Context) -> FastAPI:
         for page_module in (pages, sweep_pages, schedule_pages):
             app.include_router(page_module.router, dependencies=[SIGNED_IN], include_in_schema=False)
     expected = (InputError, Refusal, RequestValidationError, HTTPException, ClientDisconnect)
-    for kind in (*expected, OperationalError, InterfaceError, PoolTimeoutError, OSError):
+    for kind in (*expected, *DATABASE_AWAY, OSError):
         app.add_exception_handler(kind, _answer_error)
     app.add_middleware(_Envelope, metrics=app.state.metrics)
     return app
 
 
 def _answer_error(request: Request, error: Exception) -> Response:
-    headers: Mapping[str, str] | None = None
     if isinstance(error, RequestValidationError):
         error = InputError.from_validation([each | {"loc": each["loc"][1:]} for each in error.errors()])
     if isinstance(error, InputError):
         status, mistakes = 422, error.mistakes
     else:
-        if isinstance(error, Refusal):
-            status, message = error.status, str(error)
-        elif isinstance(error, HTTPException):
-            status, message, headers = error.status_code, error.detail, error.headers
-        elif isinstance(error, ClientDisconnect):
-            status, message = 400, "the request was cut short"
-        else:
-            cause = str(getattr(error, "strerror", None) or getattr(error, "orig", error)).partition("\n")[0]
-            log.error("%s %s could not use storage: %s", request.method, request.url.path, cause)
-            is_full = any(words in cause.lower() for words in ("is full", "no space"))
-            status, message = (
-                (507, "the service's disk is full") if is_full else (503, "the service's storage is not available")
-            )
-            message, headers = f"{message}; nothing was lost, so try again later", {"Retry-After": "2"}
+        status, message = _status_and_message(error)
         mistakes = [Mistake(field="", message=message)]
-    if (
-        request.method == "GET"
-        and not request.url.path.startswith(PREFIX)
-        and "text/html" in request.headers.get("accept", "")
-    ):
+    wants_page = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+    if wants_page and not request.url.path.startswith(PREFIX):
         return rendering.error_page(request, status, mistakes)
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else headers
+    headers = getattr(error, "headers", None) or _ERROR_HEADERS.get(status)
     return JSONResponse(Failure(detail=mistakes).model_dump(), status, headers)
+
+
+def _status_and_message(error: Exception) -> tuple[int, str]:
+    if isinstance(error, Refusal):
+        return error.status, str(error)
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, ClientDisconnect):
+        return 400, "the request was cut short"
+    log.error("A request could not use storage: %s", cause := cause_of(error))
+    if any(words in cause.lower() for words in ("is full", "no space")):
+        return 507, "the service's disk is full; nothing was lost, so try again later"
+    return 503, "the service's storage is not available; nothing was lost, so try again later"
 
 
 class _Envelope:

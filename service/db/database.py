@@ -9,7 +9,8 @@ from typing import Any
 from filelock import FileLock
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
 from ...sweeps.errors import InputError
@@ -17,7 +18,13 @@ from ..settings import Settings
 from .models import Base
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+DATABASE_AWAY = (OperationalError, InterfaceError, PoolTimeoutError)
 _MIGRATION_LOCK = 0x5773
+
+
+def cause_of(error: Exception) -> str:
+    """One line on why storage failed, without the statement."""
+    return str(getattr(error, "strerror", None) or getattr(error, "orig", error)).partition("\n")[0]
 
 
 def _url(settings: Settings) -> URL:

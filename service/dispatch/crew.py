@@ -4,9 +4,9 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ...sweeps.messages import Action, Node, Order, WorkerKind, WorkerReady
+from ...sweeps.messages import Node, Order, WorkerKind, WorkerReady
 from ...sweeps.spec import Resources
 from ...workers.pool.handle import Pool
 from ..schemas import PoolStatus, WorkerStatus
@@ -45,7 +45,7 @@ class Crew:
         self._wanted: tuple[dict[WorkerKind, int], ...] = ()
 
     def direct(self, claims: dict[str, Claim], keeps_progress: Callable[[str], bool], is_stopping: bool) -> None:
-        """Give an order to each worker that waits for one. `keeps_progress` is asked about sweeps with no claim."""
+        """Give an order to each worker that waits for one. `keeps_progress` says whether a sweep may yet go on."""
         placed = [Placed(name, each.info.kind, each.info.node) for name, each in self.members.items()]
         busy_first = sorted(placed, key=lambda each: not self.members[each.worker].packs)
         wanted, surplus = allocate(self.nodes or [], list(claims.values()), busy_first)
@@ -60,13 +60,10 @@ class Crew:
                 continue
             claim = None if name in surplus else self._next_claim(member, claims)
             if member.packs:
-                is_wanted = member.sweep in claims or keeps_progress(member.sweep or "")
-                action: Action = (
-                    "continue" if claim and claim.sweep == member.sweep else "suspend" if is_wanted else "drop"
-                )
-                self._send(
-                    name, Order(action, [], [], None, self._settings.slice_seconds, self._settings.checkpoint_seconds)
-                )
+                if claim and claim.sweep == member.sweep:
+                    self._send(name, Order("continue"))
+                else:
+                    self._send(name, Order("suspend" if keeps_progress(member.sweep or "") else "drop"))
             elif claim and (order := self._order_for(claim)):
                 member.sweep, member.packs, member.has_worked = claim.sweep, [pack.id for pack in order.packs], True
                 self._send(name, order)
@@ -140,7 +137,8 @@ class Crew:
 
     def _send(self, name: str, order: Order) -> None:
         self.members[name].is_busy, self.members[name].since = True, time.monotonic()
-        self.pool.send(name, order)
+        timing = self._settings.model_dump(include={"slice_seconds", "checkpoint_seconds"})
+        self.pool.send(name, replace(order, **timing))
 
     def _has_idled_too_long(self, member: Member, waited: float, standing: int) -> bool:
         """A standing worker that has worked is replaced too, which returns the memory of its data."""

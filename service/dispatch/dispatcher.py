@@ -10,14 +10,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import or_, select, update
-from sqlalchemy.exc import InterfaceError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from ...sweeps.messages import NodesChanged, Order, PoolEvent, PoolStopped, WorkerKind, WorkerReady, WorkerReported
 from ...sweeps.results import ACTIVE_STATES
 from ...sweeps.spec import Resources
 from ...workers.pool.handle import Pool
 from ..context import Context
+from ..db.database import DATABASE_AWAY, cause_of
 from ..db.models import SweepRow
 from ..schemas import PoolStatus
 from ..startup import start_pool
@@ -31,7 +30,6 @@ TIDY_SECONDS = 2
 STOP_SECONDS = 20
 LONGEST_RESTART_PAUSE = 30
 FAILED_STARTS_BEFORE_GIVING_UP = 3
-DATABASE_AWAY = (OperationalError, InterfaceError, PoolTimeoutError)
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +68,7 @@ class Dispatcher:
             try:
                 self._tick()
             except DATABASE_AWAY as error:
-                log.warning(
-                    "The database is not usable; trying again: %s",
-                    str(getattr(error, "orig", error)).partition("\n")[0],
-                )
+                log.warning("The database is not usable; trying again: %s", cause_of(error))
                 time.sleep(1)
             except Exception:
                 log.exception("The dispatcher hit an error, and goes on")

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
@@ -39,6 +40,15 @@ def _checkpoint(context: Context, sweep_id: str, pack_id: int) -> Path:
     return context.settings.home / "checkpoints" / sweep_id / str(pack_id)
 
 
+def _members(session: Session, pack_ids: Collection[int]) -> defaultdict[int, list[Any]]:
+    """Each pack's runs, in the order in which they are trained and reported."""
+    columns = select(RunRow.id, RunRow.pack_id, RunRow.method, RunRow.seed, RunRow.lr, RunRow.tuned)
+    members = defaultdict(list)
+    for run in session.execute(columns.where(RunRow.pack_id.in_(pack_ids)).order_by(RunRow.id)):
+        members[run.pack_id].append(run)
+    return members
+
+
 def next_order(context: Context, sweep_id: str, plan: Plan, taken: Collection[int], most: int) -> Order | None:
     """Up to `most` open packs that no worker has. One that has begun, or has been tried before, goes alone."""
     is_free = (PackRow.sweep_id == sweep_id, PackRow.open, PackRow.id.not_in(taken))
@@ -46,10 +56,7 @@ def next_order(context: Context, sweep_id: str, plan: Plan, taken: Collection[in
         rows = session.scalars(select(PackRow).where(*is_free).order_by(PackRow.id).limit(most)).all()
         special = next((at for at, row in enumerate(rows) if row.attempts or row.partly_trained), len(rows))
         rows = rows[: max(1, special)]
-        columns = select(RunRow.pack_id, RunRow.method, RunRow.seed, RunRow.lr, RunRow.tuned).order_by(RunRow.id)
-        members = defaultdict(list)
-        for run in session.execute(columns.where(RunRow.pack_id.in_([row.id for row in rows]))):
-            members[run.pack_id].append(run)
+        members = _members(session, [row.id for row in rows])
     packs: list[Pack] = []
     for row in filter(lambda row: members[row.id], rows):
         first, saved = members[row.id][0], _checkpoint(context, sweep_id, row.id)
@@ -65,8 +72,7 @@ def next_order(context: Context, sweep_id: str, plan: Plan, taken: Collection[in
         return None
     data = {name for pack in packs for name in (pack.problem.task.data, pack.problem.task.validation_data)}
     blobs = [context.blobs.path(name).name for name in (*data, plan.plugins) if name and name not in GENERATED]
-    settings = context.settings
-    return Order("train", packs, blobs, plan.plugins, settings.slice_seconds, settings.checkpoint_seconds)
+    return Order("train", packs, blobs, plan.plugins)
 
 
 def store_report(context: Context, sweep_id: str, report: Report, worker: WorkerReady) -> None:
@@ -106,40 +112,53 @@ def _note_once(session: Session, sweep_id: str, message: str) -> None:
 def _store(session: Session, sweep: SweepRow, reports: Sequence[PackReport], software: str | None) -> None:
     ids = [report.pack for report in reports]
     packs = {pack.id: pack for pack in session.scalars(select(PackRow).where(PackRow.id.in_(ids), PackRow.open))}
-    members = defaultdict(list)
-    for run_id, pack_id in session.execute(
-        select(RunRow.id, RunRow.pack_id).where(RunRow.pack_id.in_(packs)).order_by(RunRow.id)
-    ):
-        members[pack_id].append(run_id)
-    changes, counts = [], Counter[str]()
-    to_retry: defaultdict[int, list[int]] = defaultdict(list)
-    for report in reports:
-        if not (pack := packs.get(report.pack)):
-            continue
-        partly_trained = 0.0 if report.ended else max(1e-9, report.share_done * len(report.outcomes))
-        sweep.partly_trained = max(0.0, sweep.partly_trained + partly_trained - pack.partly_trained)
-        pack.partly_trained, pack.open = partly_trained, not report.ended
-        sweep.open_packs -= report.ended
-        for run_id, outcome in zip(members[pack.id], report.outcomes, strict=True):
-            status = outcome.status if report.ended else "pending"
-            error = outcome.error and outcome.error[-LONGEST_ERROR:].replace("\0", "").encode(errors="replace").decode()
-            is_result = status in ("finished", "diverged")
-            changes.append(
-                {"run": run_id, "status": status, "curve": outcome.curve, "error": error}
-                | {"measures": outcome.measures if is_result else None, "software": software if is_result else None}
-            )
-            if status == "failed" and pack.attempts + 1 < TRIES_AFTER_ERRORS:
-                to_retry[pack.attempts + 1].append(run_id)
-                continue
-            counts[status] += 1
-            if status == "failed":
-                _note_once(session, sweep.id, f"Runs failed: {(error or '').strip().splitlines()[-1][:300]}")
+    members, changes = _members(session, packs), []
+    failures: list[tuple[PackRow, list[int]]] = []
+    for report in (report for report in reports if report.pack in packs):
+        pack = packs[report.pack]
+        _record_progress(sweep, pack, report)
+        runs = zip(members[pack.id], report.outcomes, strict=True)
+        rows = [{"run": run.id, **_columns(outcome, report.ended, software)} for run, outcome in runs]
+        changes += rows
+        if failed := [row["run"] for row in rows if row["status"] == "failed"]:
+            failures.append((pack, failed))
     if changes:
         session.connection().execute(update(RunRow).where(RunRow.id == bindparam("run")), changes)
-    for attempts, run_ids in to_retry.items():
-        add_packs_again(session, sweep, session.scalars(select(RunRow).where(RunRow.id.in_(run_ids))).all(), attempts)
-    for status in ("finished", "diverged", "failed"):
-        setattr(sweep, status, getattr(sweep, status) + counts[status])
+    counts = Counter(row["status"] for row in changes)
+    sweep.finished, sweep.diverged = sweep.finished + counts["finished"], sweep.diverged + counts["diverged"]
+    for pack, run_ids in failures:
+        _retry_or_give_up(session, sweep, pack, session.scalars(select(RunRow).where(RunRow.id.in_(run_ids))).all())
+
+
+def _record_progress(sweep: SweepRow, pack: PackRow, report: PackReport) -> None:
+    partly_trained = 0.0 if report.ended else max(1e-9, report.share_done * len(report.outcomes))
+    sweep.partly_trained = max(0.0, sweep.partly_trained + partly_trained - pack.partly_trained)
+    pack.partly_trained, pack.open = partly_trained, not report.ended
+    sweep.open_packs -= report.ended
+
+
+def _columns(outcome: Outcome, pack_ended: bool, software: str | None) -> dict[str, Any]:
+    """Until its pack ends, a run stays pending and shows only its curve."""
+    status = outcome.status if pack_ended else "pending"
+    is_result = status in ("finished", "diverged")
+    return {
+        "status": status,
+        "curve": outcome.curve,
+        "measures": outcome.measures if is_result else None,
+        "software": software if is_result else None,
+        # An error may quote anything, and the database takes only text.
+        "error": outcome.error and outcome.error[-LONGEST_ERROR:].replace("\0", "").encode(errors="replace").decode(),
+    }
+
+
+def _retry_or_give_up(session: Session, sweep: SweepRow, pack: PackRow, runs: Sequence[RunRow]) -> None:
+    if pack.attempts + 1 < TRIES_AFTER_ERRORS:
+        add_packs_again(session, sweep, runs, pack.attempts + 1)
+        return
+    if not sweep.failed:
+        cause = (runs[0].error or "").strip().splitlines()[-1][:300]
+        session.add(EventRow(sweep_id=sweep.id, message=f"The first runs failed: {cause}"))
+    sweep.failed += len(runs)
 
 
 def store_death(context: Context, sweep_id: str, pack_ids: Collection[int], cause: str) -> None:
@@ -153,16 +172,12 @@ def store_death(context: Context, sweep_id: str, pack_ids: Collection[int], caus
             saved = _checkpoint(context, sweep_id, pack.id)
             # A pack that got further since its last loss is not what kills its workers.
             got_further = saved.exists() and pack.partly_trained > pack.lost_at
-            pack.attempts, pack.lost_at = (
-                1 if got_further else pack.attempts + 1,
-                max(pack.lost_at, pack.partly_trained),
-            )
+            pack.attempts = 1 if got_further else pack.attempts + 1
+            pack.lost_at = max(pack.lost_at, pack.partly_trained)
             if pack.attempts >= TRIES_AFTER_DEATHS:
-                count = len(session.scalars(select(RunRow.id).where(RunRow.pack_id == pack.id)).all())
-                failure = Outcome(
-                    "failed", error=f"{cause}\nIts worker died {pack.attempts} times; it may need more memory."
-                )
-                _store(session, sweep, [PackReport(pack.id, [failure] * count, 1.0)], None)
+                error = f"{cause}\nIts worker died {pack.attempts} times; it may need more memory."
+                outcomes = [Outcome("failed", error=error) for _ in _members(session, [pack.id])[pack.id]]
+                _store(session, sweep, [PackReport(pack.id, outcomes, 1.0)], None)
 
 
 def remove_stale_checkpoints(context: Context) -> None:

@@ -22,9 +22,10 @@ def verdict(methods: list[MethodResult], view: View, sign: float, scale_spread: 
     if all("no_progress" in each.flags for each in scored):
         return f"No method made progress on {view.metric} at any step size tried."
     best = min(scored, key=lambda each: sign * (each.best or 0.0))
-    ties = _ties(best, scored, "best")
-    text = f"On {view.metric}, {best.name_in_setting} has the best score ({number(best.best)}{ties})"
     reached = [each for each in scored if each.good_range]
+    # A method that missed the target is no rival, however wide its interval.
+    ties = _ties(best, reached or scored, "best")
+    text = f"On {view.metric}, {best.name_in_setting} has the best score ({number(best.best)}{ties})"
     if not reached:
         beaten = (
             "reached the target" if view.target is not None else "beat a constant prediction, so no step size is good"

@@ -30,7 +30,8 @@ class Figure:
 
     @classmethod
     def of(cls, chart: Chart) -> "Figure":
-        return cls({"$schema": "https://vega.github.io/schema/vega-lite/v6.json", **chart, "config": theme()})
+        config = theme() | {"aria": False}  # A label on every mark would triple the size of a file.
+        return cls({"$schema": "https://vega.github.io/schema/vega-lite/v6.json", **chart, "config": config})
 
     def render(self, image_format: ImageFormat) -> bytes:
         import vl_convert  # Large, and only files need it.

@@ -98,65 +98,49 @@ def _ranges(methods: Sequence[MethodResult]) -> list[Chart]:
 
 
 def sensitivity(results: Results, methods: Sequence[MethodResult], log: bool) -> Chart:
-    series = series_of(results, methods)
+    series, points, ranges = series_of(results, methods), _points(methods), _ranges(methods)
     x, y = decade_axis("step size"), score_axis("score", results.metric, log and can_be_log(methods), range=[HEIGHT, 0])
     x["axis"]["grid"] = False
-    points, ranges = _points(methods), _ranges(methods)
-    in_strip = {"field": "row", "type": "quantitative", "scale": None, "axis": None}
     target = next((each.target for each in methods if each.target is not None and (each.target > 0 or not log)), None)
-    at_point = {"x": x, "y": y, "tooltip": tooltip("method", "step size", "score ", "diverged runs")}
-    at_point["description"] = {"field": "in words"}
-    marker = {"type": "point", "filled": True, "size": 34 if len(points) <= MOST_MARKERS else 10, "cursor": "pointer"}
     return chart(
         f"{results.metric} against step size for each method, with the target and each good range",
         {"points": points, "ranges": ranges, "target": [] if target is None else [{"score": target}]},
-        [
-            layer(
-                "points",
-                "area",
-                {
-                    "x": x,
-                    "y": y | {"field": "low"},
-                    "y2": {"field": "high"},
-                    "color": series.color,
-                    **chosen(0.13, 0.02),
-                },
-            ),
-            layer("target", {"type": "rule", "strokeDash": [3, 3]}, {"y": y}),
-            layer("target", {"type": "text", "text": "target", "x": 4, "dy": -7, "align": "left"}, {"y": y}),
-            layer("points", "line", {"x": x, "y": y, **series.line, **chosen(1, 0.12)}, params=[ZOOMING]),
-            layer("points", marker, at_point | series.point | chosen(1, 0.12), params=[CHOOSING]),
-            layer(
-                "points",
-                {"type": "point", "shape": _SALTIRE, "size": 110, "strokeWidth": 2, "cursor": "pointer"},
-                at_point | {"color": series.color} | chosen(1, 0.12),
-                transform=[{"filter": "datum.diverged > 0"}],
-            ),
-            layer(
-                "ranges",
-                {"type": "rule", "strokeWidth": 5, "strokeCap": "round"},
-                {
-                    "x": x,
-                    "x2": {"field": "end"},
-                    "y": in_strip,
-                    "color": series.color,
-                    "tooltip": tooltip("method", "good step sizes"),
-                }
-                | chosen(1, 0.12),
-            ),
-            layer(
-                "ranges",
-                {
-                    "type": "text",
-                    "fontSize": 10,
-                    "align": {"expr": "datum.side > 0 ? 'left' : 'right'"},
-                    "dx": {"expr": "7 * datum.side"},
-                },
-                {"x": x | {"field": "named_at"}, "y": in_strip, "text": {"field": "method"}},
-            ),
-        ],
+        [*_curve_layers(x, y, series, len(points)), *_target_layers(y), *_range_layers(x, series)],
         HEIGHT + RANGE_ROW * len(ranges) + 6,
     )
+
+
+def _curve_layers(x: Chart, y: Chart, series: Series, points: int) -> list[Chart]:
+    band = {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}, "color": series.color}
+    at_point = {"x": x, "y": y, "description": {"field": "in words"}, **chosen(1, 0.12)}
+    at_point["tooltip"] = tooltip("method", "step size", "score ", "diverged runs")
+    marker = {"type": "point", "filled": True, "size": 34 if points <= MOST_MARKERS else 10, "cursor": "pointer"}
+    cross = {"type": "point", "shape": _SALTIRE, "size": 110, "strokeWidth": 2, "cursor": "pointer"}
+    return [
+        layer("points", "area", band | chosen(0.13, 0.02), params=[CHOOSING]),
+        layer("points", "line", {"x": x, "y": y, **series.line, **chosen(1, 0.12)}, params=[ZOOMING]),
+        layer("points", marker, at_point | series.point),
+        layer("points", cross, at_point | {"color": series.color}, transform=[{"filter": "datum.diverged > 0"}]),
+    ]
+
+
+def _target_layers(y: Chart) -> list[Chart]:
+    return [
+        layer("target", {"type": "rule", "strokeDash": [3, 3]}, {"y": y}),
+        layer("target", {"type": "text", "text": "target", "x": 4, "dy": -7, "align": "left"}, {"y": y}),
+    ]
+
+
+def _range_layers(x: Chart, series: Series) -> list[Chart]:
+    row = {"field": "row", "type": "quantitative", "scale": None, "axis": None}
+    bar = {"x": x, "x2": {"field": "end"}, "y": row, "color": series.color, **chosen(1, 0.12)}
+    bar["tooltip"] = tooltip("method", "good step sizes")
+    beside = {"align": {"expr": "datum.side > 0 ? 'left' : 'right'"}, "dx": {"expr": "7 * datum.side"}}
+    name = {"x": x | {"field": "named_at"}, "y": row, "text": {"field": "method"}}
+    return [
+        layer("ranges", {"type": "rule", "strokeWidth": 5, "strokeCap": "round"}, bar),
+        layer("ranges", {"type": "text", "fontSize": 10, **beside}, name),
+    ]
 
 
 def aligned(results: Results, methods: Sequence[MethodResult], log: bool) -> Chart:
@@ -202,8 +186,10 @@ def lines(description: str, points: list[Chart], position: Chart, series: Series
         description,
         {"points": points},
         [
-            layer("points", {"type": "line", **line}, position | series.line | chosen(1, 0.12), params=[ZOOMING]),
-            layer("points", marker, position | series.point | hint | chosen(1, 0.12), params=[CHOOSING]),
+            layer(
+                "points", {"type": "line", **line}, position | series.line | chosen(1, 0.12), params=[CHOOSING, ZOOMING]
+            ),
+            layer("points", marker, position | series.point | hint | chosen(1, 0.12)),
         ],
     )
 

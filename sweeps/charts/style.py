@@ -60,6 +60,7 @@ def chosen(strong: float, faint: float) -> Chart:
     return {"opacity": {"condition": {"param": "chosen", "value": strong}, "value": faint}}
 
 
+# It works only on the first layer that has a legend.
 CHOOSING = {"name": "chosen", "select": {"type": "point", "fields": ["method"]}, "bind": "legend"}
 # Without a key held, the wheel must scroll the page.
 ZOOMING = {
@@ -89,7 +90,7 @@ def score_axis(field: str, title: str, log: bool = False, **scale: Any) -> Chart
         "type": "quantitative",
         "title": title,
         "scale": scale | {"padding": 10},
-        "axis": {"format": ".4~g", "tickCount": 6, "labelExpr": _TINY_AS_POWER},
+        "axis": {"format": ".5~g", "tickCount": 6, "labelExpr": _TINY_AS_POWER},
     }
 
 

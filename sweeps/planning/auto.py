@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..analysis.curves import SENSITIVITY_WINDOW
 from ..analysis.scores import Scores, Targets
 from ..plan import AUTO_POINTS, Problem
 from ..spec import step_size_at
@@ -59,12 +60,14 @@ def _refining_points(scores: Scores, targets: Targets) -> list[float]:
 
     gaps = np.arange(len(x) - 1)
     near = np.minimum(y[:-1], y[1:]) <= targets.shared + 0.5 * abs(targets.shared - scores.best)
+    in_window = abs((x[:-1] + x[1:]) / 2 - x[scores.best_index]) < SENSITIVITY_WINDOW
     weight = np.maximum.reduce(
         [
             1.0 * ((gaps == scores.best_index) | (gaps == scores.best_index - 1)),
             1.0 * crosses(targets.shared),
             0.5 * crosses(targets.own),
             0.3 * near,
+            0.2 * in_window,
         ]
     )
     urgency = weight * np.diff(x)

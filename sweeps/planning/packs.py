@@ -35,9 +35,9 @@ def into_packs(plan: Plan, runs: Sequence[Run], device: Device) -> Iterator[list
             (name, (isinstance(value, float) and value != 0) or repr(value))
             for name, value in options_of(plan, run).items()
         ]
-        alike[run.seed, method.setting, method.optimizer, *shape].append(run)
-    # Seed by seed, so that partial results soon show every method.
-    for _, group in sorted(alike.items(), key=lambda item: item[0][0]):
+        alike[method.setting, run.seed, method.optimizer, *shape].append(run)
+    # By problem, so that workers load its data once, then by seed, so that partial results soon show every method.
+    for _, group in sorted(alike.items(), key=lambda item: item[0][:2]):
         method = plan.methods[group[0].method]
         problem = plan.problem_of(method)
         width = pack_width(problem, method, device)

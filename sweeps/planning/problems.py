@@ -1,6 +1,7 @@
 """Resolves a task, at one point of the grid, into a problem."""
 
 import math
+from collections import Counter
 from itertools import pairwise
 from typing import Any
 
@@ -39,7 +40,7 @@ def resolve_setting(spec: Spec, axes: Options, catalog: Catalog) -> tuple[Settin
         task, extent, layout, datasets = _with_data(given, settings, catalog)
         metrics = _metrics(task, extent)
         predicts = f"{len(task.classes)} classes ({listing(task.classes, 4)})" if task.classes else "a number"
-        inputs = f"{layout.width:,} inputs" if task.kind.inputs == "numbers" else f"column {task.features[0]!r}"
+        inputs = _inputs(task, layout)
         summary = f"{task.model} on {datasets[0].name}: {_rows(extent)}; {inputs}; target {task.target!r}, {predicts}"
         notes = [note for dataset in datasets for note in _notes(dataset, layout)]
     problem = _problem(spec, task, extent)
@@ -131,6 +132,14 @@ def _metrics(task: Task, extent: Extent) -> dict[str, bool]:
     return metrics | ({"train_gradient_norm": False} if task.gradient_norm else {})
 
 
+def _inputs(task: Task, layout: Layout) -> str:
+    if task.kind.inputs != "numbers":
+        return f"column {task.features[0]!r}"
+    kinds = Counter("category" if each.name in layout.categorical else each.kind for each in layout.features)
+    columns = listing(f"{count:,} {kind}" for kind, count in kinds.items())
+    return f"{layout.width:,} inputs" + f" from {columns} columns" * (len(layout.features) > 1)
+
+
 def _rows(extent: Extent) -> str:
     held_out = f" and {extent.validation_rows:,} validation" if extent.validation_rows else ""
     return f"{extent.rows:,} training{held_out} rows"
@@ -139,7 +148,7 @@ def _rows(extent: Extent) -> str:
 def _notes(dataset: Dataset, layout: Layout) -> list[str]:
     notes = list(dataset.notes)
     if unlabelled := dataset.column(layout.target.name, "").missing:
-        notes.append(f"{unlabelled:,} rows have no target and are left out")
+        notes.append(f"rows with no target are left out ({unlabelled:,})")
     used = {column.name for column in layout.features}
     if gaps := [column for column in dataset.columns if column.missing and column.name in used]:
         total = sum(column.missing for column in gaps)

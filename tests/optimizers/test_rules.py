@@ -238,3 +238,12 @@ def test_kate_imports_neither_ray_nor_the_service():
     modules = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, check=True).stdout
     assert "torch" in modules.split()
     assert not {"ray", "fastapi", "stepsweep.service", "stepsweep.workers"} & set(modules.split())
+
+
+def test_parameters_of_two_types_in_one_update():
+    variant = variant_of(RULES["sgd"], RULES["sgd"].defaults)
+    parameters = [
+        {"w": torch.ones(40, dtype=dtype), "g": torch.ones(40, dtype=dtype)} for dtype in (torch.float64, torch.float32)
+    ]
+    update(variant, parameters, {"lr": 0.25})
+    assert [each["w"].tolist() for each in parameters] == [[0.75] * 40] * 2

@@ -5,7 +5,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from specs import SMALL, outcomes
-from sqlalchemy import create_engine, inspect, text
+from sqlalchemy import create_engine, event, inspect, text
 
 from stepsweep.service import sweeps, views
 from stepsweep.service.db.models import Base
@@ -168,3 +168,23 @@ def test_checkpoints_are_one_for_each_pack_and_go_when_it_ends(stored):
     sweeps.act(stored.context, cancelled, "cancel", "me")
     packs.remove_stale_checkpoints(stored.context)
     assert list(folder.iterdir()) == []
+
+
+def test_the_database_work_for_a_pack_and_a_poll_does_not_grow_with_the_sweep(stored):
+    def statements_for(seeds):
+        sweep_id, statements = stored.submit(**SMALL | {"seeds": seeds, "steps": 1, "reuse": False}), []
+        plan = stored.next_order(sweep_id) and packs.plan_of(stored.context, sweep_id, 1)
+
+        def note(connection, cursor, statement, *rest):
+            statements.append(statement)
+
+        event.listen(stored.context.database.engine, "before_cursor_execute", note)
+        report = stored.train(packs.next_order(stored.context, sweep_id, plan, [], 1))
+        packs.store_report(stored.context, sweep_id, report, stored.worker)
+        views.sweep(stored.context, sweep_id)
+        event.remove(stored.context.database.engine, "before_cursor_execute", note)
+        return statements
+
+    few, many = statements_for(2), statements_for(1000)
+    assert few == many
+    assert all("runs.pack_id IN" in each or "runs.id =" in each for each in many if " runs" in each)

@@ -36,6 +36,7 @@ def test_defaults_are_resolved(plan_of):
     assert plan.methods[0].options == {"eta": 0, "delta": "auto", "weight_decay": 0}
     assert (plan.view.metric, plan.seeds, plan.settings[0].problem.steps) == ("train_loss", [0, 1, 2, 3, 4], 200)
     network = plan_of("task: {model: mlp, data: synthetic, validation: 0.1}\noptimizers: [kate]")
+    assert network.settings[0].problem.task.classes == ["-1", "1"]
     assert (network.view.metric, network.methods[0].options["delta"]) == ("val_loss", 1e-4)
 
 

@@ -1,17 +1,21 @@
 import shutil
 import signal
 
+import pytest
 from cluster import Cluster
 from places import EXAMPLES
 from processes import until
 from specs import SMALL, lasting, outcomes
 
 
-def test_nodes_join_and_leave_and_work_goes_where_its_resources_are(tmp_path, direct):
+@pytest.mark.slow
+def test_nodes_join_and_leave_and_work_goes_where_its_resources_are(tmp_path, direct, database_url):
     shutil.copy(EXAMPLES / "my_rule.py", tmp_path / "rule.py")
     with Cluster(tmp_path) as cluster:
         cluster.start_head()
-        server = cluster.serve(plugins=f"{tmp_path}/rule.py:lion", slice_seconds=0.2, checkpoint_seconds=0.5)
+        server = cluster.serve(
+            database_url=database_url, plugins=f"{tmp_path}/rule.py:lion", slice_seconds=0.2, checkpoint_seconds=0.5
+        )
         client, own_rule = server.client, SMALL | {"optimizers": ["lion"]}
         plugin, on_gpu = client.submit(own_rule).id, client.submit(lasting(300, packs=3, resources={"gpu": 0.5})).id
         (tmp_path / "rule.py").unlink()

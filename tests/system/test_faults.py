@@ -1,5 +1,6 @@
 """Nothing is lost or doubled, whatever dies."""
 
+import json
 import os
 import random
 import signal
@@ -88,6 +89,7 @@ def test_random_faults(tmp_path, direct, database):
         print(f"{dict(done)} during {len(submitted)} sweeps")
 
 
+@pytest.mark.slow
 def test_a_second_service_takes_over_and_sigterm_stops_cleanly(tmp_path, database_url, direct):
     spec = lasting(6)
     with ExitStack() as stack:
@@ -119,7 +121,8 @@ def test_processes_that_start_together_on_a_new_database(tmp_path, database_url)
     assert [command.communicate()[1] for command in commands] == [b""] * 5
 
 
-def test_a_full_disk_fails_clearly_and_corrupts_nothing(tmp_path, direct):
+@pytest.mark.slow
+def test_a_full_disk_fails_clearly_and_corrupts_nothing(tmp_path, direct, database_url):
     """The home is a small file system that only the service's own mount namespace has."""
     home = tmp_path / "home"
     mounted = [
@@ -131,16 +134,19 @@ def test_a_full_disk_fails_clearly_and_corrupts_nothing(tmp_path, direct):
         f'mount -t tmpfs -o size=8m none {home} && exec "$@"',
         "sh",
     ]
-    with Server(home, prefix=mounted, **QUICK) as server:
-        spec = lasting(2)
+    is_sqlite = database_url.startswith("sqlite")
+    with Server(home, prefix=mounted, database_url=None if is_sqlite else database_url, **QUICK) as server:
+        spec = lasting(5)
         sweep_id, filler = server.client.submit(spec).id, f"/proc/{server.popen.pid}/root{home}/filler"
         until(lambda: server.busy_workers(sweep_id))
         with pytest.raises(OSError, match="No space"), open(filler, "wb", buffering=0) as file:  # noqa: PTH123
             while True:
                 file.write(b"0" * 4096)
-        refused = until(lambda: (answer := server.http.post("/api/v1/sweeps", json=SMALL)).is_error and answer)
+        # With PostgreSQL the home still holds uploads and checkpoints.
+        path, content = ("sweeps", json.dumps(SMALL)) if is_sqlite else ("datasets", "a,y\n1,0\n2,1\n" * 9000)
+        refused = until(lambda: (answer := server.http.post(f"/api/v1/{path}", content=content)).is_error and answer)
         assert (refused.status_code, "disk is full" in refused.text) == (httpx.codes.INSUFFICIENT_STORAGE, True)
-        server.says("disk is full")
+        server.says("disk is full" if is_sqlite else "checkpoint could not be saved")
         time.sleep(2)
         os.truncate(filler, 0)
         assert outcomes(server.client.runs(server.client.wait(sweep_id).id, curves=True)) == outcomes(

@@ -167,7 +167,7 @@ def test_rows_with_no_target_are_left_out_and_said_to_be(direct, tmp_path):
     sweep_id = direct.submit(task={"model": "logistic", "data": str(tmp_path / "data.csv")}, optimizers=["sgd"])
     (setting,) = views.provenance(direct.context, sweep_id).plan.settings
     assert (setting.problem.extent.rows, setting.problem.extent.validation_rows) == (10, 2)
-    assert "data.csv: 1 rows have no target and are left out" in setting.notes
+    assert "data.csv: rows with no target are left out (1)" in setting.notes
 
 
 def test_a_table_of_images(load):

@@ -85,6 +85,31 @@ def test_a_model_is_packed_when_it_can_be_with_the_same_results_from_a_copy_of_i
         direct.submit(**spec_for(folder))
 
 
+PICKY = """
+import torch
+from stepsweep.workers import Task
+
+x = torch.linspace(-1, 1, 40)[:, None]
+shared = torch.nn.Linear(1, 1)
+
+def loss(outputs, target):
+    assert not outputs.isnan().any()
+    return ((outputs - target) ** 2).mean()
+
+def task(fresh=True):
+    return Task(lambda: torch.nn.Linear(1, 1) if fresh else shared, (x, x + 50), loss)
+"""
+
+
+def test_an_error_on_nan_is_divergence_and_the_mean_is_no_achievement(direct, folder):
+    (folder / "mine.py").write_text(PICKY)
+    (method,) = direct.results(**spec_for(folder, optimizers=["sgd"], lr=[0.3, 1e9])).methods
+    assert [point.diverged for point in method.curve] == [0, 1]
+    assert method.target == pytest.approx(0.1 * torch.linspace(-1, 1, 40).var(correction=0).item(), abs=0.005)
+    with pytest.raises(InputError, match="shares weights between runs"):
+        direct.submit(**spec_for(folder, task={"model": f"{folder}/mine.py:task", "options": {"fresh": False}}))
+
+
 def test_an_error_shows_the_users_own_traceback_before_any_run(direct, folder):
     (folder / "helpers/layers.py").write_text(LAYERS.replace("[:, 0] * 1", "[:, 7]"))
     with pytest.raises(InputError) as raised:

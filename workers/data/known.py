@@ -77,7 +77,9 @@ def _generated(name: str, rows: int, width: int, target: Column) -> Dataset:
 
 
 GENERATED = {
-    "synthetic": _generated("synthetic", 1000, 20, Column(name="y", kind="number", distinct=2, values=["-1", "1"])),
+    "synthetic": _generated(
+        "synthetic", 1000, 20, Column(name="y", kind="number", distinct=2, whole=True, values=["-1", "1"])
+    ),
     "rare_features": _generated("rare_features", 2000, 50, Column(name="y", kind="number")),
 }
 

@@ -17,6 +17,7 @@ from ...sweeps.plan import Options, Problem
 from ..data.splits import Data, Fetch, load_data
 from ..plugins.importing import load
 from . import encoders, models
+from .constant import constant_metrics
 from .randomness import Randomness
 from .rows import DatasetRows, ImageRows, Rows, SparseRows, TensorRows, TokenRows
 from .task import Metric, Task
@@ -29,7 +30,9 @@ def load_network(problem: Problem, fetch: Fetch, device: str, threads: int) -> N
     _configure_process(threads)
     task = problem.task
     if task.data is None:
-        return NetworkWorkload(problem, plugin_network(task.model, task.options, torch.device(device)))
+        workload = NetworkWorkload(problem, plugin_network(task.model, task.options, torch.device(device)))
+        workload.constant = constant_metrics(workload)
+        return workload
     data = load_data(task, fetch)
     model, splits = _built_in(problem, data, torch.device(device))
     loss, metrics = (cross_entropy, {"accuracy": ACCURACY}) if data.classes else (squared_error, {})

@@ -42,6 +42,10 @@ class Network:
     of_weights: Mapping[str, Callable[[Any], float]] = field(default_factory=dict)
     """Metrics of the model itself."""
 
+    @property
+    def functions(self) -> dict[str, Callable[[Any, Tensor], Any]]:
+        return {"loss": self.loss} | {name: metric.function for name, metric in self.metrics.items()}
+
 
 class NetworkWorkload:
     def __init__(
@@ -61,6 +65,13 @@ class NetworkWorkload:
 
     def trainer(self, optimizer: Rule | type, runs: list[PackedRun], seed: int) -> NetworkTrainer:
         return NetworkTrainer(self, optimizer, runs, seed)
+
+    def chunks(self, data: Rows, rows: np.ndarray, runs: int) -> Iterator[Batch]:
+        """At least a training batch, which is known to fit, and more of small models."""
+        row_cost = runs * max(self.problem.extent.row_cost, self.problem.extent.weights)
+        size = max(self.problem.batch_size, min(1024, 10**8 // row_cost))
+        for start in range(0, len(rows), size):
+            yield from data.batches(rows[None, start : start + size], False)
 
 
 class NetworkTrainer:
@@ -88,10 +99,9 @@ class NetworkTrainer:
 
     def train(self, batches: np.ndarray, lr_factors: np.ndarray, steps_done: int) -> None:
         self._set_training(True)
+        data = self._network.splits["train"].batches(batches, True)
         with self._randomness:
-            for batch, factor in zip(
-                self._network.splits["train"].batches(batches, True), lr_factors.tolist(), strict=True
-            ):
+            for batch, factor in zip(data, lr_factors.tolist(), strict=True):
                 self._stepper.step(partial(self._backward, batch), factor)
 
     @torch.enable_grad()
@@ -112,14 +122,16 @@ class NetworkTrainer:
     @torch.no_grad()
     def evaluate(self, for_curve: bool) -> dict[str, np.ndarray]:
         self._set_training(False)
-        functions = {"loss": self._network.loss} | {name: each.function for name, each in self._network.metrics.items()}
         metrics: defaultdict[str, Any] = defaultdict(float)
         with Randomness(0, self._network.device):
             for split, data in self._network.splits.items():
                 rows = self._workload.evaluated_rows[split, for_curve]
                 for outputs, target in self._predictions(data, rows):
-                    for name, function in functions.items():
-                        values = np.array([float(function(each, target)) for each in outputs])
+                    # Many losses and metrics raise an error on NaN, which is a result.
+                    usable = [not (isinstance(each, Tensor) and each.isnan().any()) for each in outputs]
+                    for name, function in self._network.functions.items():
+                        pairs = zip(outputs, usable, strict=True)
+                        values = np.array([float(function(each, target)) if ok else np.nan for each, ok in pairs])
                         metrics[f"{split}_{name}"] += values * (len(target) / len(rows))
         for name, of_weights in self._network.of_weights.items():
             metrics[name] = np.array([of_weights(self.model.module)])
@@ -127,14 +139,6 @@ class NetworkTrainer:
         sums = torch.stack([each.reshape(self.model.runs, -1).sum(1) for each in self.model.weights])
         metrics["train_loss"] = np.where(sums.isfinite().all(0).cpu().numpy(), metrics["train_loss"], np.nan)
         return dict(metrics)
-
-    def _chunks(self, data: Rows, rows: np.ndarray) -> Iterator[Batch]:
-        """At least a training batch, which is known to fit, and more of small models."""
-        problem = self._workload.problem
-        row_cost = self.model.runs * max(problem.extent.row_cost, problem.extent.weights)
-        size = max(problem.batch_size, min(1024, 10**8 // row_cost))
-        for start in range(0, len(rows), size):
-            yield from data.batches(rows[None, start : start + size], False)
 
     def _predictions(self, data: Rows, rows: np.ndarray) -> Iterator[tuple[list[Any], Tensor]]:
         """Each run's outputs with the targets, in as few parts as fit."""
@@ -145,7 +149,7 @@ class NetworkTrainer:
             parts.clear()
             return [torch.cat(run) for run in zip(*outputs, strict=True)], torch.cat(targets)
 
-        for inputs, target in self._chunks(data, rows):
+        for inputs, target in self._workload.chunks(data, rows, self.model.runs):
             outputs = self.model.outputs(inputs)
             if not isinstance(outputs[0], Tensor) or outputs[0].shape[:1] != target.shape[:1]:
                 yield outputs, target
@@ -160,7 +164,7 @@ class NetworkTrainer:
         """1/∇f(w₀)² from all training rows, with dropout off; 0 where the gradient is zero up to rounding."""
         single, data = Single(module.eval()), self._network.splits["train"]
         with Randomness(0, self._network.device):
-            for inputs, target in self._chunks(data, np.arange(len(data))):
+            for inputs, target in self._workload.chunks(data, np.arange(len(data)), runs=1):
                 single.backward(inputs, target, lambda outputs, y: self._network.loss(outputs, y) * len(y) / len(data))
         gradients = [torch.zeros_like(each) if each.grad is None else each.grad.to_dense() for each in single.weights]
         floor = torch.finfo(gradients[0].dtype).eps * torch.stack([each.abs().max() for each in gradients]).max()

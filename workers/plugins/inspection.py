@@ -68,6 +68,9 @@ def describe_task(reference: str, options: Options) -> PluginTaskInfo:
         raise InputError("", f"{reference} is not a function that returns a Task")
     network = _network(reference, options)
     module, train = network.model(), network.splits["train"]
+    addresses = {each.data_ptr() for each in module.parameters() if each.requires_grad and each.numel()}
+    if any(each.data_ptr() in addresses for each in network.model().parameters()):
+        raise InputError("", f"the model of {reference} shares weights between runs; make new ones on each call")
     inputs, target = next(train.batches(np.arange(min(_TRIAL_ROWS, len(train)))[None], False))
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         module.eval()(*inputs)

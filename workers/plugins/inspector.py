@@ -1,29 +1,32 @@
 """The service's handle on the process that inspects plug-ins."""
 
 import subprocess
+import threading
+from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from typing import Any
 
 from ...sweeps.errors import InputError
-from ..processes import start_helper
+from ..processes import start_helper, without_secrets
 from .snapshot import Snapshot
 
 TIMEOUT_SECONDS = 900
+# Each process holds torch, so a burst of requests must not start one each.
+MOST_AT_ONCE = 4
+
+_turns = threading.Semaphore(MOST_AT_ONCE)
 
 
 class Inspector:
     """Starts its process on first use."""
 
-    def __init__(self, snapshot: Snapshot, environment: dict[str, str]) -> None:
-        self.snapshot, self._environment = snapshot, environment
+    def __init__(self, snapshot: Snapshot, takes_turns: bool = True) -> None:
+        self.snapshot, self._takes_turns, self._closing = snapshot, takes_turns, ExitStack()
         self._helper: tuple[subprocess.Popen[bytes], Connection] | None = None
 
     def call(self, field: str, function: str, *arguments: Any) -> Any:
         """Run a function of `inspection`. What goes wrong there is an error in `field`."""
-        self._helper = self._helper or start_helper(
-            f"{__package__}.inspection", env=self._environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        process, connection = self._helper
+        process, connection = self._helper = self._helper or self._start()
         connection.send((self.snapshot, function, arguments))
         try:
             if not connection.poll(TIMEOUT_SECONDS):
@@ -36,8 +39,13 @@ class Inspector:
         return answer
 
     def close(self) -> None:
-        if self._helper:
-            process, connection = self._helper
-            connection.close()
-            process.kill()
-            process.wait()
+        self._closing.close()
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
+        if self._takes_turns:
+            self._closing.enter_context(_turns)
+        silent = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        process, connection = start_helper(f"{__package__}.inspection", env=without_secrets(), **silent)
+        for step in (process.wait, process.kill, connection.close):
+            self._closing.callback(step)
+        return process, connection

@@ -1,14 +1,10 @@
 """The environment that Ray's processes start in. Ray reads most of it on import, so this module imports no Ray."""
 
 import ipaddress
-import os
 import secrets
 import socket
 
-
-def without_secrets() -> dict[str, str]:
-    """This process's environment for one that runs users' code: no database, token or webhook settings."""
-    return {name: value for name, value in os.environ.items() if not name.startswith(("STEPSWEEP_", "PG", "POSTGRES_"))}
+from ..processes import without_secrets
 
 
 def is_loopback(host: str) -> bool:
