@@ -32,7 +32,7 @@ class Service(NamedTuple):
     process_id: int
 
     def contender(self, spec: dict[str, Any]) -> Contender:
-        """From submission to results. It is run once beforehand, as a service that is in use would have."""
+        """From submission to results. A few steps are run beforehand, which load the data and compile."""
 
         def run() -> tuple[float, list[float]]:
             began = time.perf_counter()

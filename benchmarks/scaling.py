@@ -3,6 +3,8 @@
 import shutil
 import threading
 import time
+from dataclasses import replace
+from multiprocessing import get_context
 from typing import Any
 
 import psutil
@@ -13,12 +15,30 @@ from .linear import REFERENCE
 from .timing import Contender, check_agreement, measure, row, timed
 
 
+def _bare_processes(bench: Bench, spec: dict[str, Any], count: int) -> Contender:
+    """The same packs with no service and no Ray, which shows how well this machine's cores add up."""
+    order = replace(bench.direct.next_order(bench.direct.submit(**spec)), slice_seconds=600)
+    bench.direct.train(replace(order, packs=order.packs[:5]))
+    shares = [replace(order, packs=order.packs[first::count]) for first in range(count)]
+
+    def work() -> None:
+        processes = [get_context("fork").Process(target=bench.direct.train, args=[share]) for share in shares]
+        for process in processes:
+            process.start()
+        for process in processes:
+            process.join()
+
+    return timed(work)
+
+
 def workers(bench: Bench) -> None:
-    spec = REFERENCE | {"steps": 500_000, "seeds": 4}
+    spec = REFERENCE | {"steps": 500_000, "seeds": 8}
+    bare = [_bare_processes(bench, spec, count) for count in (2, 1)]
     with bench.service(cpus=2) as two, bench.service(cpus=1) as one:
-        both, single = measure(two.contender(spec), one.contender(spec), repeats=bench.repeats)
+        both, single, *alone = measure(two.contender(spec), one.contender(spec), *bare, repeats=bench.repeats)
     check_agreement(both[1], single[1], 0)
     row("A long sweep on two workers", "one worker", both[0], single[0], 1.8)
+    row("The same packs in two bare processes", "one process", alone[0][0], alone[1][0])
 
 
 def short_runs(count: int) -> dict[str, Any]:

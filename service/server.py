@@ -1,6 +1,5 @@
 """The service as a process: in the foreground for `serve`, or inside a command that found no server."""
 
-import gc
 import logging
 import signal
 import socket
@@ -10,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 import uvicorn
-from sqlalchemy import or_, update
+from sqlalchemy import update
 
 from ..sweeps.errors import InputError
 from ..workers.pool.handle import Pool
@@ -60,9 +59,6 @@ def serve(settings: Settings, host: str, port: int, on_ready: Callable[[str, str
     # uvicorn raises the signal again once it has stopped, which must not cut short the rest of stopping.
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: setattr(server, "should_exit", True))
-    # A large round makes millions of objects, and by default each full collection would walk them all again.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
     dispatcher.start()
     try:
         for chore in (schedules.fire_due, webhooks.deliver_due):
@@ -110,8 +106,8 @@ class PrivateService:
                 return
         self._dispatch(None)
         with self._context.database.write() as session:
-            is_free = or_(SweepRow.holder.is_(None), SweepRow.holder.not_in(lease.live_roles()))
-            session.execute(update(SweepRow).where(SweepRow.id == sweep_id, is_free).values(holder=self._context.id))
+            this_if_free = update(SweepRow).where(SweepRow.id == sweep_id, lease.is_unheld())
+            session.execute(this_if_free.values(holder=self._context.id))
 
     def close(self) -> None:
         self._closing.close()

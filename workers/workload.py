@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -12,6 +14,14 @@ if TYPE_CHECKING:  # The GPU benchmark runs this module where pydantic is not in
     from ..sweeps.messages import Metrics, PackedRun
 
 CURVE_POINTS = 20
+
+_in_use: WeakValueDictionary[str, Any] = WeakValueDictionary()
+
+
+def shared(key: str, load: Callable[[], Any]) -> Any:
+    """Problems that differ only in steps, batch size or precision share their data, while any of them is loaded."""
+    loaded = _in_use[key] = _in_use.get(key) or load()
+    return loaded
 
 
 class Trainer(Protocol):

@@ -1,5 +1,7 @@
 """The command line. Its modules import little, so that `--help` is quick; commands import what they need."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -17,6 +19,9 @@ for module in (training, results, catalog, schedules, operations):
 
 def main() -> None:
     """Exits 2 for bad input, and 1 for a failed sweep or a refusal."""
+    # Imports and large rounds make millions of objects, which by default are walked again and again, and at exit.
+    gc.set_threshold(50_000, 20, 100)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="stepsweep")
     except Exception as error:

@@ -16,7 +16,9 @@ from .sharing import Claim, Placed, allocate, most_deserving, why_no_node_fits
 PLAIN = WorkerKind(Resources())
 # A private Ray keeps this many plain workers ready, so that a small sweep starts at once.
 STANDING_WORKERS = 2
-IDLE_SECONDS, IDLE_SECONDS_ON_GPU = 300, 30
+IDLE_SECONDS = 300
+# For a worker that holds a GPU, or that no other sweep can use.
+SHORT_IDLE_SECONDS = 30
 MOST_PACKS_IN_ORDER = 64
 MOST_WORKERS_ASKED_OF_AUTOSCALER = 256
 # How long a worker may stay in one step of a sweep that is gone.
@@ -144,4 +146,5 @@ class Crew:
         """A standing worker that has worked is replaced too, which returns the memory of its data."""
         if member.info.kind == PLAIN and not member.has_worked and len(self.members) <= standing:
             return False
-        return waited > (IDLE_SECONDS_ON_GPU if member.info.kind.resources.gpu else IDLE_SECONDS)
+        kind = member.info.kind
+        return waited > (SHORT_IDLE_SECONDS if kind.resources.gpu or kind.plugins else IDLE_SECONDS)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import select, update
 
 from ...sweeps.messages import NodesChanged, Order, PoolEvent, PoolStopped, WorkerKind, WorkerReady, WorkerReported
 from ...sweeps.results import ACTIVE_STATES
@@ -22,7 +22,7 @@ from ..schemas import PoolStatus
 from ..startup import start_pool
 from . import packs, rounds
 from .crew import Crew, Member
-from .lease import Lease, live_roles
+from .lease import Lease, is_unheld
 from .sharing import TURN_SECONDS, Claim, why_no_node_fits
 
 POLL_SECONDS = 0.25
@@ -93,9 +93,8 @@ class Dispatcher:
         claims = {} if self._stop_by else self._claims()
         if self._crew:
             self._crew.direct(claims, self._is_unended, is_stopping=self._stop_by is not None)
-            self.lease.status = self._crew.status(
-                claims, [name for name, row in self._sweeps.items() if not row.resources]
-            )
+            unplanned = [name for name, row in self._sweeps.items() if not row.resources]
+            self.lease.status = self._crew.status(claims, unplanned)
         else:
             self.lease.status = PoolStatus(waiting=dict.fromkeys(self._sweeps, f"Ray stopped: {self._pool_failure}"))
         if self._stop_by is None:
@@ -159,11 +158,7 @@ class Dispatcher:
 
     def _read_queue(self) -> None:
         holder = self._context.holder
-        is_mine = (
-            SweepRow.holder == holder
-            if holder
-            else or_(SweepRow.holder.is_(None), SweepRow.holder.not_in(live_roles()))
-        )
+        is_mine = SweepRow.holder == holder if holder else is_unheld()
         names = ("id", "state", "owner", "priority", "resources", "plugins", "revision", "open_packs")
         query = select(*(getattr(SweepRow, name) for name in names)).where(SweepRow.state.in_(ACTIVE_STATES), is_mine)
         with self._context.database.read() as session:
@@ -173,18 +168,12 @@ class Dispatcher:
         self._served = dict.fromkeys(self._sweeps, min(served.values(), default=0.0) - 2 * TURN_SECONDS) | served
 
     def _claims(self) -> dict[str, Claim]:
-        return {
-            name: Claim(
-                name,
-                row.owner,
-                row.priority,
-                WorkerKind(Resources(**row.resources), row.plugins),
-                row.open_packs,
-                self._served[name],
-            )
-            for name, row in self._sweeps.items()
-            if row.open_packs
-        }
+        def claim(row: Any) -> Claim:
+            # A plug-in may read data that has changed since the last sweep, so its workers serve this one alone.
+            kind = WorkerKind(Resources(**row.resources), row.plugins and f"{row.plugins} for {row.id}")
+            return Claim(row.id, row.owner, row.priority, kind, row.open_packs, self._served[row.id])
+
+        return {name: claim(row) for name, row in self._sweeps.items() if row.open_packs}
 
     def _advance_sweeps(self) -> None:
         """After the orders, and for a short time only, so that planning keeps no worker waiting for long."""

@@ -4,12 +4,12 @@ import logging
 import threading
 import time
 
-from sqlalchemy import Select, delete, or_, select, update
+from sqlalchemy import ColumnElement, Select, delete, or_, select, update
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from ..context import Context
-from ..db.models import DispatcherRow
+from ..db.models import DispatcherRow, SweepRow
 from ..schemas import PoolStatus
 
 SERVICE = "service"
@@ -17,13 +17,18 @@ SERVICE = "service"
 log = logging.getLogger(__name__)
 
 
-def live_roles() -> Select[str]:
+def _live_roles() -> Select[str]:
     return select(DispatcherRow.role).where(DispatcherRow.expires_at > time.time())
+
+
+def is_unheld() -> ColumnElement[bool]:
+    """Whether no living `run` process has a sweep."""
+    return or_(SweepRow.holder.is_(None), SweepRow.holder.not_in(_live_roles()))
 
 
 def statuses(session: Session) -> dict[str, PoolStatus]:
     """Of each living dispatcher, by role."""
-    rows = session.execute(live_roles().add_columns(DispatcherRow.status))
+    rows = session.execute(_live_roles().add_columns(DispatcherRow.status))
     return {role: PoolStatus.model_validate(status or {}) for role, status in rows}
 
 

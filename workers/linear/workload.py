@@ -13,7 +13,7 @@ from ...sweeps.plan import Problem
 from ...sweeps.planning.widths import LANES
 from ..batches import sample_rows
 from ..data.splits import Fetch
-from ..workload import Trainer, Workload
+from ..workload import Trainer, Workload, shared
 from .kernels import evaluation_program, training_program
 from .objective import Objective
 
@@ -22,8 +22,8 @@ CURVE_ROWS = 1000
 
 class LinearWorkload:
     def __init__(self, problem: Problem, fetch: Fetch) -> None:
-        self.problem, self.objective = problem, Objective(problem.task, fetch)
-        objective = self.objective
+        objective: Objective = shared(problem.task.model_dump_json(), lambda: Objective(problem.task, fetch))
+        self.problem, self.objective = problem, objective
         self.rows, self.constant, self.scale_spread = objective.rows, objective.constant, objective.scale_spread
         self.arguments: dict[str, dict[str, Any]] = {}
         self.evaluated_rows: dict[tuple[str, bool], np.ndarray] = {}

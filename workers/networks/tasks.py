@@ -16,6 +16,7 @@ from torch.utils.data import Dataset, TensorDataset
 from ...sweeps.plan import Options, Problem
 from ..data.splits import Data, Fetch, load_data
 from ..plugins.importing import load
+from ..workload import shared
 from . import encoders, models
 from .constant import constant_metrics
 from .randomness import Randomness
@@ -33,11 +34,15 @@ def load_network(problem: Problem, fetch: Fetch, device: str, threads: int) -> N
         workload = NetworkWorkload(problem, plugin_network(task.model, task.options, torch.device(device)))
         workload.constant = constant_metrics(workload)
         return workload
-    data = load_data(task, fetch)
-    model, splits = _built_in(problem, data, torch.device(device))
-    loss, metrics = (cross_entropy, {"accuracy": ACCURACY}) if data.classes else (squared_error, {})
-    network = Network(model, splits, loss, metrics, torch.device(device), task.kind.inputs == "images")
-    return NetworkWorkload(problem, network, data.constant_metrics(), data.scale_spread)
+
+    def load_built_in() -> Network:
+        data = load_data(task, fetch)
+        model, splits = _built_in(problem, data, torch.device(device))
+        loss, metrics = (cross_entropy, {"accuracy": ACCURACY}) if data.classes else (squared_error, {})
+        facts: dict[str, Any] = {"constant": data.constant_metrics(), "scale_spread": data.scale_spread}
+        return Network(model, splits, loss, metrics, torch.device(device), task.kind.inputs == "images", **facts)
+
+    return NetworkWorkload(problem, shared(f"{task.model_dump_json()} on {device}", load_built_in))
 
 
 def _configure_process(threads: int) -> None:

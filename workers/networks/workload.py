@@ -41,6 +41,8 @@ class Network:
     channels_last: bool = False
     of_weights: Mapping[str, Callable[[Any], float]] = field(default_factory=dict)
     """Metrics of the model itself."""
+    constant: Metrics = field(default_factory=dict)
+    scale_spread: float | None = None
 
     @property
     def functions(self) -> dict[str, Callable[[Any, Tensor], Any]]:
@@ -48,10 +50,9 @@ class Network:
 
 
 class NetworkWorkload:
-    def __init__(
-        self, problem: Problem, network: Network, constant: Metrics | None = None, scale_spread: float | None = None
-    ) -> None:
-        self.problem, self.network, self.constant, self.scale_spread = problem, network, constant or {}, scale_spread
+    def __init__(self, problem: Problem, network: Network) -> None:
+        self.problem, self.network = problem, network
+        self.constant, self.scale_spread = network.constant, network.scale_spread
         self.rows = len(network.splits["train"])
         # Both samples are sized so that evaluation stays a few per cent of the work.
         trained_on = problem.steps * problem.batch_size

@@ -6,13 +6,11 @@ import threading
 import time
 from typing import Any
 
-import llvmlite.binding as llvm
 import ray
 from ray import tune
 
 from ...sweeps.messages import PoolEvent, WorkerKind, WorkerReady, WorkerReported
 from ...sweeps.spec import Resources
-from ..engine import Engine
 from ..software import software
 from . import mailbox
 
@@ -23,6 +21,11 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory([{"CPU": config["cpu"], "GPU": config["gpu"]}])
 
     def setup(self, config: dict[str, Any]) -> None:
+        # Here, since the pool's own process imports this class and trains nothing.
+        import llvmlite.binding as llvm
+
+        from ..engine import Engine
+
         self._name, self._mailbox = config["worker"], ray.get_actor(mailbox.NAME)
         threading.Thread(target=self._beat, daemon=True).start()
         device, hardware = "cpu", f"CPU ({llvm.get_host_cpu_name()})"
