@@ -22,40 +22,19 @@ class Work(NamedTuple):
     target: float
 
 
+DIGITS = {"model": "mlp", "data": "digits", "hidden": 64}
+MNIST = {"model": "mlp", "data": "mnist/test.parquet", "hidden": 128}
+CNN = {"model": "cnn", "data": "cifar10", "train_rows": 10_000}
+# These two get few steps, and so few rows, to keep evaluation near the small share that it has in real runs.
+RESNET = {"model": "resnet18", "data": "cifar10", "train_rows": 64}
+BERT = {"model": "bert", "data": "emotion", "train_rows": 32, "pretrained": "google-bert/bert-base-cased"}
+
 WORKS = {
-    "digits": Work(
-        "MLP 64-64-10 on digits", {"model": "mlp", "data": "digits", "hidden": 64}, (1e-5, 0.1, 17), 4, 2000, 32, 6
-    ),
-    "mnist": Work(
-        "MLP 784-128-10 on MNIST",
-        {"model": "mlp", "data": "mnist/test.parquet", "hidden": 128},
-        (1e-5, 1e-2, 8),
-        2,
-        1000,
-        64,
-        1.5,
-    ),
-    "cnn": Work(
-        "CNN on CIFAR-10", {"model": "cnn", "data": "cifar10", "train_rows": 10_000}, (1e-4, 1e-3, 4), 1, 300, 64, 1.5
-    ),
-    "resnet18": Work(
-        "ResNet18 on CIFAR-10",
-        {"model": "resnet18", "data": "cifar10", "train_rows": 10_000},
-        (1e-5, 2e-5, 2),
-        1,
-        60,
-        32,
-        1.25,
-    ),
-    "bert": Work(
-        "BERT on emotion",
-        {"model": "bert", "data": "emotion", "pretrained": "google-bert/bert-base-cased"},
-        (1e-6, 2e-6, 2),
-        1,
-        40,
-        32,
-        1.25,
-    ),
+    "digits": Work("MLP 64-64-10 on digits", DIGITS, (1e-5, 0.1, 17), 4, 2000, 32, 6),
+    "mnist": Work("MLP 784-128-10 on MNIST", MNIST, (1e-5, 1e-2, 8), 2, 1000, 64, 1.5),
+    "cnn": Work("CNN on CIFAR-10", CNN, (1e-4, 1e-3, 2), 1, 300, 64, 1.5),
+    "resnet18": Work("ResNet18 on CIFAR-10", RESNET, (1e-6, 2e-6, 2), 1, 29, 32, 1.25),
+    "bert": Work("BERT on emotion", BERT, (1e-6, 2e-6, 2), 1, 15, 16, 1.25),
 }
 
 
