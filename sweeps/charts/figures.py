@@ -77,7 +77,7 @@ def side_by_side(charts: list[tuple[str, Chart]]) -> Figure:
     titled = [chart | ({"title": title} if title else {}) for title, chart in charts]
     if len(titled) == 1:
         return Figure.of(titled[0])
-    panels = [_self_contained(chart) | {"width": 360} for chart in titled]
+    panels: list[Chart] = [_self_contained(chart) | {"width": 360} for chart in titled]
     # One legend serves only if every panel has the same methods.
     scales = {json.dumps(each["layer"][0]["encoding"]["color"]) for each in panels}
     resolve = dict.fromkeys(("color", "shape", "strokeDash"), "shared" if len(scales) == 1 else "independent")

@@ -48,7 +48,7 @@ class Series:
             return {"field": "method", "type": "nominal", "scale": scale, "title": None}
 
         self.color = channel("color")
-        dash = channel("dash") | {"legend": None}
+        dash: Chart = channel("dash") | {"legend": None}
         # Vega-Lite merges the legends of equal domains, and the markers in it would be drawn dashed.
         dash["scale"]["domain"].append("")
         self.line = {"color": self.color, "strokeDash": dash}

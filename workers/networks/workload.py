@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -29,6 +30,7 @@ if TYPE_CHECKING:  # The GPU benchmark runs this module where pydantic is not in
 
 # Metrics such as AUC need a split's outputs all at once. Beyond this many values, parts are averaged instead.
 MOST_OUTPUTS_AT_ONCE = 1 << 26
+LARGE_MODEL = 5 * 10**6
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class NetworkWorkload:
         }
 
     def trainer(self, optimizer: Rule | type, runs: list[PackedRun], seed: int) -> NetworkTrainer:
+        if self.problem.extent.weights > LARGE_MODEL:
+            gc.collect()  # The last run's model may be held by a cycle, and would double the memory in use.
         return NetworkTrainer(self, optimizer, runs, seed)
 
     def chunks(self, data: Rows, rows: np.ndarray, runs: int) -> Iterator[Batch]:
