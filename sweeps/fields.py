@@ -42,8 +42,16 @@ def key_of(text: str) -> str:
     return text.strip().lower().replace("-", "_").replace(" ", "_")
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+class _OneOrMany:
+    """A list, or its only item."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+        return listed.__get_pydantic_core_schema__(source, handler)
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        as_list = handler(schema)
+        return {"anyOf": [as_list, as_list["items"]]}
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -56,7 +64,7 @@ def _distinct(values: list[Any]) -> list[Any]:
 Number, Word, OneOrMany, Distinct = (
     BeforeValidator(_number),
     BeforeValidator(word),
-    BeforeValidator(_listed),
+    _OneOrMany(),
     AfterValidator(_distinct),
 )
 Real = Annotated[float, Number]

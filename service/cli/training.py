@@ -43,7 +43,8 @@ def run(
 def follow(client: "Client", sweep_id: str, as_json: bool) -> None:
     """Show progress to the end, and then the results. Exits unless the sweep finished."""
     for each in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(each, signal.default_int_handler)
+        if signal.getsignal(each) == signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
+            signal.signal(each, signal.default_int_handler)
     try:
         with output.progress_bar() as show:
             sweep = client.wait(sweep_id, show)

@@ -33,7 +33,7 @@ def server(tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.xdist_group("docs")
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_commands_on_a_page(server, tmp_path, page):
     """A block that starts with `# NAME.EXTENSION` is that file."""
     script = ["set -euo pipefail"]

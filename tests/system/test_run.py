@@ -72,15 +72,15 @@ def test_ctrl_c_keeps_what_is_done_and_leaves_no_process(tmp_path):
     def listed():
         return json.loads(cli(tmp_path, "list", "--json").stdout)["items"]
 
-    with Process(tmp_path, "run", write(tmp_path, lasting(1, packs=14))) as run:
+    with Process(tmp_path, "run", write(tmp_path, lasting(1, packs=20))) as run:
         until(lambda: [each for each in listed() if each["progress"]["finished"]])
         assert len(run.family()) > 4
         assert run.stop(signal.SIGINT) == 130
         until(lambda: not run.family(), 5)
     (sweep,) = listed()
-    assert (sweep["state"], 0 < sweep["progress"]["finished"] < 28) == ("paused", True)
+    assert (sweep["state"], 0 < sweep["progress"]["finished"] < 40) == ("paused", True)
     assert f"stepsweep resume {sweep['id']} --wait" in run.log.read_text()
-    assert "finished: 28 runs" in cli(tmp_path, "resume", sweep["id"], "--wait").stderr
+    assert "finished: 40 runs" in cli(tmp_path, "resume", sweep["id"], "--wait").stderr
 
 
 @pytest.mark.skipif(not (shutil.which("strace") and shutil.which("ip")), reason="needs strace and iproute2")
