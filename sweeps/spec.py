@@ -143,6 +143,8 @@ Choices = Annotated[list[JsonValue], Field(min_length=1, max_length=MAX_POINTS),
 Dimension = Annotated[
     Annotated[SearchRange, Tag("<mapping>")] | Annotated[Choices, Tag("<list>")],
     Discriminator(lambda value: "<mapping>" if _shape(value) == "<mapping>" else "<list>"),
+    # A range would also pass for a single choice, which the schema's `oneOf` forbids.
+    Field(json_schema_extra=lambda schema: schema.update(anyOf=schema.pop("oneOf"))),
 ]
 
 
