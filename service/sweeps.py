@@ -100,7 +100,7 @@ def _requeue(context: Context, sweep: SweepRow) -> None:
 
 
 def act(context: Context, sweep_id: str, action: str, user: str) -> None:
-    """Pause, resume, cancel or retry. Asking for the state that a sweep is already in does nothing."""
+    """Pause, resume, cancel or retry. Asking for what a sweep already is, or has done, does nothing."""
     with context.database.write() as session:
         sweep = get(session, sweep_id, to_change=True)
         before = sweep.state, sweep.revision
@@ -111,7 +111,7 @@ def act(context: Context, sweep_id: str, action: str, user: str) -> None:
             _require(sweep, action, *ACTIVE_STATES, "paused", "cancelled")
             sweep.state, sweep.ended_at = "cancelled", sweep.ended_at or time.time()
         elif action == "resume":
-            _require(sweep, action, *ACTIVE_STATES, "paused")
+            _require(sweep, action, *ACTIVE_STATES, "paused", "finished")
             if sweep.state == "paused":
                 _requeue(context, sweep)
         else:

@@ -1,6 +1,6 @@
 # cifar10.yaml cut down to minutes on two cores.
 name: ResNet18 on part of CIFAR-10
-task: {model: resnet18, data: cifar10, train_rows: 4800, validation_rows: 500}
+task: {model: resnet18, data: cifar10, train_rows: 3200, validation_rows: 500}
 optimizers: [kate, adam]
 lr: [1e-4, 1e-3]
 seeds: 1

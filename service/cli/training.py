@@ -76,7 +76,9 @@ def start(begin: Callable[["Client"], "Sweep"], wait: bool, as_json: bool) -> No
             follow(client, sweep.id, as_json)
             return
         print(sweep.model_dump_json(indent=2) if as_json else sweep.id)
-        if client.is_local:
+        if sweep.state == "finished":
+            output.note(f"It has finished. To see it: stepsweep show {sweep.id}")
+        elif client.is_local:
             output.note(f"Queued. It is trained once `stepsweep serve` runs, or by: stepsweep resume {sweep.id} --wait")
         else:
             output.note(f"Queued: {client.url}/sweeps/{sweep.id}")
