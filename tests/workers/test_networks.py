@@ -140,6 +140,7 @@ def test_resnet18(direct, digits):
     assert sum(each.numel() for each in PlainResNet18(3, 10).parameters()) == 11_173_962
 
 
+@pytest.mark.slow  # It downloads the encoder.
 def test_bert_with_padding_and_dropout(direct, tmp_path):
     transformers = pytest.importorskip("transformers")
     texts = [f"{'really ' * (at % 6)}{['awful', 'lovely'][at % 2]} day number {at}" for at in range(24)]
