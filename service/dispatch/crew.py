@@ -129,13 +129,11 @@ class Crew:
         return most_deserving(open_to_it, [claims[each.sweep or ""] for each in others], incumbent)
 
     def _order_for(self, claim: Claim) -> Order | None:
-        """An equal part of the free packs for each worker that could take some now."""
+        """An equal part of the open packs for each worker. Given more, it would keep others idle for a slice."""
         taken = {pack for each in self.members.values() if each.sweep == claim.sweep for pack in each.packs}
-        alike = [each for each in self.members.values() if each.info.kind == claim.kind]
-        takers = sum(not each.packs for each in alike) + max(0, self._wanted[0].get(claim.kind, 0) - len(alike))
-        return self._make_order(
-            claim.sweep, taken, min(MOST_PACKS_IN_ORDER, math.ceil((claim.packs - len(taken)) / takers))
-        )
+        alike = sum(each.info.kind == claim.kind for each in self.members.values())
+        share = math.ceil(claim.packs / max(alike, self._wanted[0].get(claim.kind, 0)))
+        return self._make_order(claim.sweep, taken, min(MOST_PACKS_IN_ORDER, share))
 
     def _send(self, name: str, order: Order) -> None:
         self.members[name].is_busy, self.members[name].since = True, time.monotonic()
