@@ -91,22 +91,26 @@ def test_random_faults(tmp_path, direct, database):
 
 @pytest.mark.slow
 def test_a_second_service_takes_over_and_sigterm_stops_cleanly(tmp_path, database_url, direct):
-    spec = lasting(6)
+    def checkpoints():
+        return {path.read_bytes() for path in tmp_path.glob("checkpoints/*/[0-9]*")}
+
+    spec, only_on_stopping = lasting(6), QUICK | {"checkpoint_seconds": 600}
     with ExitStack() as stack:
         first = stack.enter_context(Server(tmp_path, database_url=database_url, **QUICK))
-        second = stack.enter_context(Server(tmp_path, database_url=database_url, **QUICK))
+        second = stack.enter_context(Server(tmp_path, database_url=database_url, **only_on_stopping))
         sweep_id = second.client.submit(spec).id
-        until(lambda: second.client.sweep(sweep_id).progress.share > 0.1)
+        until(checkpoints)
         assert len(second.family()) == 1 < len(first.family())
         first.stop(signal.SIGKILL)
+        left_by_first = checkpoints()
         until(lambda: not first.family())
         until(
             lambda: {each.process_id for each in second.busy_workers(sweep_id)} & {each.pid for each in second.family()}
         )
         assert second.stop() == 0
+        assert checkpoints() - left_by_first
         until(lambda: not second.family(), 5)
         third = stack.enter_context(Server(tmp_path, database_url=database_url, **QUICK))
-        assert third.client.sweep(sweep_id).progress.share > 0.1
         assert outcomes(third.client.runs(third.client.wait(sweep_id).id, curves=True)) == outcomes(direct.runs(**spec))
 
 
