@@ -71,7 +71,7 @@ def test_mlp_with_batch_norm_and_dropout(direct, digits, name, lrs):
 @pytest.mark.parametrize("lrs", [[0.02], [0.005, 0.01, 0.02]], ids=["single", "packed"])
 @pytest.mark.parametrize("large_product", [0, 10**9], ids=["oneDNN", "BLAS"])
 def test_plain_mlp_with_automatic_eta(direct, digits, lrs, monkeypatch, large_product):
-    monkeypatch.setattr("stepsweep.workers.networks.perceptron._LARGE_PRODUCT", large_product)
+    monkeypatch.setattr("stepsweep.workers.networks.products._LARGE_PRODUCT", large_product)
     task, x, y = digits
 
     def make_model():

@@ -4,6 +4,8 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from .winograd import Convolution3x3
+
 
 def mlp(inputs: int, hidden: list[int], outputs: int, batch_norm: bool, dropout: float) -> nn.Module:
     layers: list[nn.Module] = []
@@ -25,6 +27,8 @@ def cnn(image: tuple[int, int, int], channels: list[int], outputs: int, batch_no
 
 
 def _normalised_convolution(before: int, after: int, size: int, stride: int = 1) -> nn.Module:
+    if (size, stride) == (3, 1):
+        return nn.Sequential(Convolution3x3(before, after), nn.BatchNorm2d(after))
     return nn.Sequential(nn.Conv2d(before, after, size, stride, size // 2, bias=False), nn.BatchNorm2d(after))
 
 

@@ -6,17 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .products import product
 from .stacks import LossFunction, Stack
-
-# From this many multiplications on, a product repays oneDNN's set-up.
-_LARGE_PRODUCT = 2 * 10**6
-
-
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    """torch's own BLAS leaves AVX-512 unused on AMD processors, where oneDNN is twice as fast."""
-    if left.is_cpu and left.numel() * right.shape[1] >= _LARGE_PRODUCT and torch.backends.mkldnn.is_available():
-        return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
-    return left @ right
 
 
 class Perceptron(Stack):
@@ -39,7 +30,7 @@ class Perceptron(Stack):
                 matrix.grad = torch.bmm(error, below.mT)
                 error = torch.ops.aten.threshold_backward.default(torch.bmm(matrix.mT, error), below, 0)
             else:
-                matrix.grad = _product(error.flatten(0, 1), below).view_as(matrix)
+                matrix.grad = product(error.flatten(0, 1), below).view_as(matrix)
 
     def outputs(self, inputs: Sequence[Any]) -> list[Any]:
         return list(self._forward(inputs[0])[-1].mT)
@@ -47,7 +38,7 @@ class Perceptron(Stack):
     def _forward(self, x: Tensor) -> list[Tensor]:
         first, first_bias, *rest = self.weights
         # Every run sees the same rows, so the first layer of all is one product.
-        activations = [x, _product(first.flatten(0, 1), x.T).view(self.runs, -1, len(x)).add_(first_bias[..., None])]
+        activations = [x, product(first.flatten(0, 1), x.T).view(self.runs, -1, len(x)).add_(first_bias[..., None])]
         for matrix, bias in zip(rest[::2], rest[1::2], strict=True):
             activations.append(torch.bmm(matrix, activations[-1].relu_()).add_(bias[..., None]))
         return activations
