@@ -10,10 +10,11 @@ from .bench import CORES, Bench
 from .timing import HEADER
 
 COMPARISONS = {
+    # Before any network is loaded, which would tune this process's allocator for the peers too.
+    "kate-step": kate_step.kate_step,
     "reference": linear.reference,
     "engine": linear.engine,
     **{name: partial(networks.compare, name=name) for name in networks.WORKS},
-    "kate-step": kate_step.kate_step,
     "workers": scaling.workers,
     "many-runs": scaling.many_runs,
     "pages": scaling.pages,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -56,16 +56,15 @@ def fused_update(
     program = _compile(variant, item_bytes, arrays, tuple(numbers))
     runs = len(numbers["lr"])
     named = {f"number {name}": values for name, values in numbers.items()}
-    parts = max(1, min(threads, runs * sum(block[0] for block in blocks) // _ITEMS_PER_THREAD))
-
-    def update_part(part: int) -> None:
-        def edge(size: int, part: int) -> int:
-            return size if part == parts else size * part // parts // _VECTOR_BYTES * _VECTOR_BYTES
-
-        table = np.array([(edge(block[0], part), edge(block[0], part + 1), *block) for block in blocks], np.int64)
-        program(table=table, rows=len(table), runs=runs, **named)
-
-    others = [_threads(os.getpid()).submit(update_part, part) for part in range(1, parts)]
-    update_part(0)
+    sizes = [block[0] for block in blocks]
+    parts = max(1, min(threads, runs * sum(sizes) // _ITEMS_PER_THREAD))
+    tables = np.zeros((parts, len(blocks), 3 + len(arrays)), np.int64)
+    tables[:, :, 1], tables[:, :, 2:] = sizes, blocks
+    for part in range(1, parts):
+        # On whole vectors, so that the number of threads changes no rounding.
+        tables[part - 1, :, 1] = tables[part, :, 0] = tables[0, :, 2] * part // parts // _VECTOR_BYTES * _VECTOR_BYTES
+    update_part = partial(program, rows=len(blocks), runs=runs, **named)
+    others = [_threads(os.getpid()).submit(update_part, table=table) for table in tables[1:]]
+    update_part(table=tables[0])
     for other in others:
         other.result()
