@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from stepsweep.service import datasets, sweeps, views
 from stepsweep.service.context import Context
 from stepsweep.service.db.models import SweepRow
@@ -44,8 +46,8 @@ class Direct:
     def train(self, order: Order) -> Report:
         return self.engine.carry_out(order, self.fetch)
 
-    def fetch(self, content_hash: str) -> bytes:
-        return self.context.blobs.path(content_hash).read_bytes()
+    def fetch(self, content_hash: str) -> np.ndarray:
+        return np.memmap(self.context.blobs.path(content_hash), mode="r")
 
     def finish(self, sweep_id: str) -> Results:
         while order := self.next_order(sweep_id):

@@ -33,6 +33,14 @@ class Array:
     def __setitem__(self, index: Any, number: Any) -> None:
         self.builder.store(convert(self.builder, number, self.kind), self._address(index), align=4)
 
+    def prefetch(self, index: Any) -> None:
+        """Start bringing an item into the cache."""
+        address = self.builder.bitcast(self._address(index), INT.as_pointer())
+        signature = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+        intrinsic = self.builder.module.declare_intrinsic("llvm.prefetch.p0", (), signature)
+        to_read, into_every_level, as_data = INT32(0), INT32(3), INT32(1)
+        self.builder.call(intrinsic, [address, to_read, into_every_level, as_data])
+
     def offset(self, index: Any, lanes: int | None = None) -> "Array":
         """The array from `index` on, seen as vectors if `lanes` is given."""
         kind = ir.VectorType(element(self.kind), lanes) if lanes else self.kind

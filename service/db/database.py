@@ -106,6 +106,7 @@ def alembic_config(connection: Connection) -> Any:
 
 
 def _prepare_sqlite(connection: Any, record: Any) -> None:
+    connection.execute("PRAGMA page_size = 16384")  # For a new file: data sets are written a third faster.
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
 

@@ -107,6 +107,31 @@ def test_numbers_come_back_exactly(load, rows, separator):
     assert load(text).splits["train"].x.tolist() == [list(row) for row in rows]
 
 
+@pytest.mark.parametrize(
+    ("usual", "late", "expected"),
+    [
+        ("0.5", "NA", 0.5),
+        ("7", " ? ", 7),
+        ("0,5", "-", 0.5),
+        ("0,5", "1,234", 1.234),
+        ("0,5", "1.234", 1234),
+        ("0.5", "1,234", 1234),
+        ("7", "1,5", 1.5),
+        ("7", "12 %", 0.12),
+    ],
+)
+def test_a_late_cell_is_read_as_an_early_one_would_be(load, usual, late, expected):
+    rows = [(usual, str(at % 2)) for at in range(300)]
+    for position in (1, 250):
+        text = table(";", rows=[("a", "y"), *rows[:position], (late, "1"), *rows[position:]])
+        assert load(text).splits["train"].x[position, 0] == expected
+
+
+def test_decimal_commas_in_one_column_make_points_thousands_in_another(load):
+    assert load("a;b;y\n0,5;1.234;0\n1,5;5.678;1\n").splits["train"].x.tolist() == [[0.5, 1234], [1.5, 5678]]
+    assert load("a;b;y\n0.5;1,234;0\n1.5;5,678;1\n").splits["train"].x.tolist() == [[0.5, 1234], [1.5, 5678]]
+
+
 MANY = [(at, at % 7, f"note number {at}", at % 2) for at in range(40)]
 
 

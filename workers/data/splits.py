@@ -1,5 +1,6 @@
 """A task's rows, split and encoded. Whatever is learned from data is learned from the training rows alone."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -55,6 +56,8 @@ def load_data(task: Task, fetch: Fetch) -> Data:
     scales = spread = None
     if task.kind.inputs == "numbers":
         inputs = encoding.matrices(tables, task)
+        del tables
+        pa.default_memory_pool().release_unused()
         if task.standardize:
             inputs = encoding.standardized(inputs)
         scales = _scales(task, inputs["train"].shape[1])
@@ -65,7 +68,7 @@ def load_data(task: Task, fetch: Fetch) -> Data:
     else:
         texts = {name: table[task.features[0]].cast(pa.string()) for name, table in tables.items()}
         inputs = {name: column.fill_null("").to_pylist() for name, column in texts.items()}
-    return Data({name: Split(inputs[name], targets[name]) for name in tables}, len(task.classes), scales, spread)
+    return Data({name: Split(inputs[name], y) for name, y in targets.items()}, len(task.classes), scales, spread)
 
 
 def _scales(task: Task, width: int) -> np.ndarray:
@@ -91,19 +94,31 @@ def _table(task: Task, source: str, fetch: Fetch) -> pa.Table:
 
 def _split(task: Task, fetch: Fetch) -> dict[str, pa.Table]:
     assert task.data
-    rng, table = np.random.default_rng([task.data_seed, 2]), _table(task, task.data, fetch)
-    order, held_out = rng.permutation(len(table)), held_out_rows(len(table), task.validation_share)
+    rng = np.random.default_rng([task.data_seed, 2])
 
-    def rows(source: pa.Table, drawn: np.ndarray) -> pa.Table:
-        return source if len(drawn) == len(source) else source.take(np.sort(drawn))
+    def own_rows(count: int) -> dict[str, np.ndarray]:
+        order, held_out = rng.permutation(count), held_out_rows(count, task.validation_share)
+        validation = {"val": order[:held_out][: task.validation_rows]} if held_out else {}
+        return {"train": order[held_out:][: task.train_rows], **validation}
 
-    tables = {"train": rows(table, order[held_out:][: task.train_rows])}
-    if task.validation_data:
-        other = _table(task, task.validation_data, fetch)
-        tables["val"] = rows(other, rng.permutation(len(other))[: task.validation_rows])
-    elif held_out:
-        tables["val"] = rows(table, order[:held_out][: task.validation_rows])
-    return tables
+    def validation_rows(count: int) -> dict[str, np.ndarray]:
+        return {"val": rng.permutation(count)[: task.validation_rows]}
+
+    tables = _draw(_table(task, task.data, fetch), own_rows)
+    return tables | (_draw(_table(task, task.validation_data, fetch), validation_rows) if task.validation_data else {})
+
+
+def _draw(table: pa.Table, choose: Callable[[int], dict[str, np.ndarray]]) -> dict[str, pa.Table]:
+    """Column by column, each making room for the next, so that the table is never held twice."""
+    chosen = {name: np.sort(rows) for name, rows in choose(len(table)).items()}
+    schema, columns = table.schema, deque(table.columns)
+    del table
+    parts: dict[str, list[Any]] = {name: [] for name in chosen}
+    while columns:
+        column = columns.popleft()
+        for name, rows in chosen.items():
+            parts[name].append(column if len(rows) == len(column) else column.take(rows))
+    return {name: pa.Table.from_arrays(each, schema=schema) for name, each in parts.items()}
 
 
 def _targets(column: pa.ChunkedArray, task: Task) -> np.ndarray:

@@ -12,12 +12,15 @@ from ...optimizers.native.values import FLOAT, INT, INT32, Value
 from ...optimizers.native.variant import Variant
 from .losses import LOSSES, VECTOR
 
+_ITEMS_IN_CACHE_LINE = 8
+
 
 class Shape(NamedTuple):
     loss: str
     """A key of `LOSSES`, or `quadratic`, whose eigenvalues are passed as `x`."""
     outputs: int
     sparse: bool
+    outgrows_cache: bool
 
 
 class _Rows:
@@ -33,8 +36,16 @@ class _Rows:
         done = self.kernel.zeros(INT)
         for width in sorted({widest, 1}, reverse=True):
             for first in self.kernel.range(done[0], count - (width - 1), width):
+                if self.shape.outgrows_cache and not self.shape.sparse:
+                    self._prefetch(rows, first + 2 * width, width, count)
                 yield [rows[first + offset] for offset in range(width)]
                 done[0] = first + width
+
+    def _prefetch(self, rows: Array, first: Value, width: int, count: Value) -> None:
+        """The processor sees no pattern in several rows that are read side by side."""
+        for at in self.kernel.range(first, (first + width < count).choose(first + width, count)):
+            for column in self.kernel.range(0, self.columns, _ITEMS_IN_CACHE_LINE):
+                self.x.prefetch(rows[at] * self.columns + column)
 
     def entries(self, tile: list[Value]) -> Iterator[tuple[Value, list[Value]]]:
         """Each column that the tile uses, with its value in each row."""

@@ -13,6 +13,7 @@ from .kernels import Shape
 
 # A gradient this much smaller than its terms is zero up to rounding.
 ROUNDING = 1e-12
+CACHED_ITEMS = 1 << 21
 
 
 class Objective:
@@ -26,7 +27,8 @@ class Objective:
         intercept = task.intercept and loss != "quadratic"
         self.splits = {name: Split(_design(x, intercept), y.astype(np.float64)) for name, (x, y) in data.splits.items()}
         self.rows, self.columns = self.splits["train"].x.shape
-        self.shape = Shape(loss, data.classes if loss == "softmax" else 1, sparse.issparse(self.splits["train"].x))
+        x, outputs = self.splits["train"].x, data.classes if loss == "softmax" else 1
+        self.shape = Shape(loss, outputs, sparse.issparse(x), outgrows_cache=x.size > CACHED_ITEMS)
         self.classes, self.scale_spread = data.classes, data.scale_spread
         self.constant = {} if loss == "quadratic" else data.constant_metrics()
         self.start = 1.0 if loss == "quadratic" else 0.0

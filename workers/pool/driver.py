@@ -43,7 +43,9 @@ class Relay:
             name=mailbox.NAME, num_cpus=0, scheduling_strategy=here, max_concurrency=10**5
         ).remote()
         # An object is copied to a node once, and the node's workers share its memory.
-        self._share = lru_cache(BLOBS_KEPT)(lambda name: ray.put(np.fromfile(Path(blob_folder, name), np.uint8)))
+        self._share = lru_cache(BLOBS_KEPT)(
+            lambda name: ray.put(np.asarray(np.memmap(Path(blob_folder, name), mode="r")))
+        )
 
     def follow_commands(self) -> None:
         commands: dict[str, Callable[..., None]] = {"want": self._want, "send": self._send, "kill": self._kill}

@@ -1,6 +1,9 @@
 """What a column of text cells holds: numbers, in whichever notation, or categories."""
 
 import re
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -36,30 +39,69 @@ def is_number(cell: str) -> bool:
 
 
 def read_columns(columns: list[Any]) -> list[Cells]:
-    """`1,234` and `1.234` are read as the file's other numbers say, or else doubted."""
-    plain = [_plain_numbers(column) for column in columns]
-    readings = [
-        None if numbers is not None else _Reading(column) for column, numbers in zip(columns, plain, strict=True)
-    ]
-    if any(reading and "," in reading.marks for reading in readings):
-        readings = [reading or _Reading(column) for column, reading in zip(columns, readings, strict=True)]
-    evidence = {reading.marks for reading in readings if reading and len(reading.marks) == 1}
+    """`1,234` and `1.234` are read as the file's other numbers say, or else doubted.
+
+    It empties `columns` as it goes, so that the numbers take the memory of their text.
+    """
+
+    def reading_at(position: int) -> _Plain | _Reading:
+        column, columns[position] = columns[position], None
+        return _plain(column) or _Reading(column)
+
+    readings = _on_every_core(reading_at, range(len(columns)))
+    if any(reading.may_have_decimal_commas for reading in readings):
+        readings = _on_every_core(_with_its_marks, readings)
+    evidence = {reading.marks for reading in readings if len(reading.marks) == 1}
     mark = evidence.pop() if len(evidence) == 1 else None
-    return [
-        reading.cells(mark) if reading and (numbers is None or (mark == "," and reading.marks)) else Cells(numbers)
-        for reading, numbers in zip(readings, plain, strict=True)
-    ]
+    return _on_every_core(lambda reading: reading.cells(mark), readings)
 
 
-def _plain_numbers(column: Any) -> Any:
-    """The quick way, for columns that need no interpretation."""
-    try:
-        column[:100].filter(pc.not_equal(column[:100], "")).cast(pa.float64())
-        has_gaps = pc.min(pc.binary_length(column)).as_py() == 0
-        numbers = (pc.if_else(pc.equal(column, ""), None, column) if has_gaps else column).cast(pa.float64())
-    except pa.ArrowInvalid:
+def _on_every_core(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Each of Arrow's functions uses one core, and releases the GIL."""
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        return list(threads.map(function, items))
+
+
+class _Plain(NamedTuple):
+    """A column of bare numbers and missing cells, which is read many times faster than any other."""
+
+    numbers: Any
+    marks: str
+    """The decimal mark, if the first cells show it."""
+    text: Any
+    """Kept if they do not."""
+
+    @property
+    def may_have_decimal_commas(self) -> bool:
+        return self.marks == ","
+
+    def cells(self, files_mark: str | None) -> Cells:
+        return Cells(self.numbers)
+
+
+def _plain(column: Any) -> _Plain | None:
+    first = [cell for cell in column[:100].to_pylist() if not is_missing(cell) and "inf" not in cell.lower()]
+    fitting = [mark for mark, notation in _NOTATIONS.items() if all(re.match(notation, cell) for cell in first)]
+    marks = fitting[0] if len(fitting) == 1 else ""
+    if not fitting:
         return None
-    return pc.if_else(pc.is_nan(numbers), None, numbers)
+    if marks == ",":
+        if pc.any(pc.match_substring(column, ".")).as_py():
+            return None
+        column = pc.replace_substring(column, ",", ".")
+    for missing in ((), ("",), MISSING_AMONG_NUMBERS):
+        with suppress(pa.ArrowInvalid):
+            numbers = (_without(column, missing) if missing else column).cast(pa.float64())
+            # With no number in it, `none` or `-` is a category.
+            if numbers.null_count < len(numbers) or missing != MISSING_AMONG_NUMBERS:
+                return _Plain(pc.if_else(pc.is_nan(numbers), None, numbers), marks, None if marks else column)
+    return None
+
+
+def _with_its_marks(reading: "_Plain | _Reading") -> "_Plain | _Reading":
+    if isinstance(reading, _Plain) and not reading.marks and (thorough := _Reading(reading.text)).marks:
+        return thorough
+    return reading
 
 
 def _without(column: Any, markers: tuple[str, ...]) -> Any:
@@ -83,6 +125,10 @@ class _Reading:
         self.marks = "".join(
             mark for mark, pattern in _NOTATIONS.items() if pc.all(pc.match_substring_regex(self.bare, pattern)).as_py()
         )
+
+    @property
+    def may_have_decimal_commas(self) -> bool:
+        return self.marks == "," or ("," in self.marks and pc.any(pc.match_substring(self.bare, ",")).as_py())
 
     def cells(self, files_mark: str | None) -> Cells:
         if len(self.marks) == 1:
