@@ -31,6 +31,9 @@ def ray_environment(cluster_host: str | None) -> dict[str, str]:
         # Tune's trials never use the idle process that Ray would start for each core.
         "RAY_enable_worker_prestart": "0",
         "RAY_prestart_worker_first_driver": "0",
+        # Ray's ten seconds of patience, in short steps: a raylet that misses its own store would sleep a whole one.
+        "RAY_raylet_client_connect_timeout_milliseconds": "20",
+        "RAY_raylet_client_num_connect_attempts": "500",
         "RAY_AIR_NEW_OUTPUT": "0",
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
         "TUNE_DISABLE_SIGINT_HANDLER": "1",

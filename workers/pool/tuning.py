@@ -3,6 +3,7 @@
 from typing import Any
 
 from ray import tune
+from ray.tune.execution.class_cache import DEFAULT_ENV_VARS
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
@@ -40,6 +41,8 @@ def keep_workers(roster: Roster, folder: str) -> None:
     """Never returns. One Tuner runs at a time, since Ray supports no more."""
     global _roster
     _roster = roster
+    # It holds one setting for Lightning's trainer, for whose sake each worker would start Python twice.
+    DEFAULT_ENV_VARS.clear()
     while True:
         roster.wait_until_wanted()
         tune.Tuner(
