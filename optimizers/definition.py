@@ -13,6 +13,10 @@ NORM_INPUTS = ("g_norm2", "g_norm2_sum")
 STEP_INPUTS = ("lr", "t", *NORM_INPUTS)
 
 
+def summary_of(documented: object) -> str:
+    return (inspect.getdoc(documented) or "").partition("\n")[0]
+
+
 class Bounds(NamedTuple):
     """An option's allowed values: from `low`, up to but not including `high`."""
 
@@ -31,7 +35,7 @@ class Rule:
 
     @property
     def summary(self) -> str:
-        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+        return summary_of(self.function)
 
     @property
     def needs_norm(self) -> bool:

@@ -1,38 +1,32 @@
 """Looks at plug-ins and tries them out. It runs their code, so the service calls it in a process of its own."""
 
-import inspect
-import json
 import sys
 import traceback
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from ... import optimizers
-from ...optimizers import RULES, Rule
+from ...optimizers import Rule
+from ...optimizers.definition import STEP_INPUTS, summary_of
+from ...optimizers.native.fused import fused_update
 from ...optimizers.native.variant import variant_of
 from ...sweeps.errors import InputError
-from ...sweeps.messages import PackedRun
-from ...sweeps.plan import Extent, Method, Options, Problem, Task
-from ...sweeps.planning.catalog import OptimizerInfo, PluginTaskInfo
-from ...sweeps.spec import LrSchedule
-from ..batches import BatchOrder
-from ..networks.models import mlp
-from ..networks.rows import TensorRows
-from ..networks.tasks import plugin_network
-from ..networks.workload import Network, NetworkTrainer, NetworkWorkload
-from .importing import importer, load, load_optimizer
+from ...sweeps.plan import Method, Options, Problem
+from ...sweeps.planning.catalog import OptimizerInfo
+from .importing import importer, load_optimizer
 from .snapshot import Snapshot
 
-_CPU = torch.device("cpu")
-_TRIAL_ROWS = 8
 _OUR_FOLDERS = (str(Path(__file__).parents[1]), str(Path(optimizers.__file__).parent))
-_networks: dict[str, Network] = {}
+
+
+def _trials() -> Any:
+    """It imports torch, which takes seconds, and which a rule does without."""
+    return import_module(".trials", __package__)
 
 
 def describe(reference: str) -> OptimizerInfo | str:
@@ -40,104 +34,30 @@ def describe(reference: str) -> OptimizerInfo | str:
     found = load_optimizer(reference)
     if isinstance(found, Rule):
         return OptimizerInfo.of_rule(found, reference)
-    summary = (inspect.getdoc(found) or "").partition("\n")[0]
-    if not (isinstance(found, type) and issubclass(found, torch.optim.Optimizer)):
-        if not callable(found) or isinstance(found, type):
-            raise InputError("", f"{reference} is not a rule, a torch.optim.Optimizer class or a task's function")
-        return summary
-    parameters = list(inspect.signature(found).parameters.values())[1:]
-    named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
-    defaults = {each.name: None if each.default is each.empty else each.default for each in named if each.name != "lr"}
-    return OptimizerInfo(
-        name=found.__name__,
-        reference=reference,
-        summary=summary,
-        options=json.loads(json.dumps(defaults, default=repr), parse_constant=str),
-        packs=False,
-        open_ended=len(named) < len(parameters),
-    )
-
-
-def describe_torch_optimizers() -> list[Any]:
-    classes = [name for name, each in vars(torch.optim).items() if isinstance(each, type) and name != "Optimizer"]
-    return [describe(f"torch.optim:{name}") for name in sorted(classes)]
-
-
-def describe_task(reference: str, options: Options) -> PluginTaskInfo:
-    if isinstance(load(reference), Rule | type):
-        raise InputError("", f"{reference} is not a function that returns a Task")
-    network = _network(reference, options)
-    module, train = network.model(), network.splits["train"]
-    addresses = {each.data_ptr() for each in module.parameters() if each.requires_grad and each.numel()}
-    if any(each.data_ptr() in addresses for each in network.model().parameters()):
-        raise InputError("", f"the model of {reference} shares weights between runs; make new ones on each call")
-    inputs, target = next(train.batches(np.arange(min(_TRIAL_ROWS, len(train)))[None], False))
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
-        module.eval()(*inputs)
-    weights = sum(each.numel() for each in module.parameters() if each.requires_grad)
-    if not weights:
-        raise InputError("", f"the model of {reference} has no weights to train")
-    extent = Extent(
-        rows=len(train),
-        validation_rows=len(network.splits.get("val", ())),
-        weights=weights,
-        row_cost=max(weights, counter.get_total_flops() // (2 * len(target))),
-    )
-    sgd = PackedRun(1e-3, dict(RULES["sgd"].defaults))
-    alone = _short_run(network, extent, RULES["sgd"], [sgd])
-    packable = False
-    with suppress(Exception):  # Whatever stops a stack, single runs still work.
-        packable = weights < 10**7 and all(
-            torch.allclose(stacked[1], single, rtol=1e-3, atol=1e-6)
-            for stacked, single in zip(
-                _short_run(network, extent, RULES["sgd"], [sgd, sgd]).model.tensors(),
-                alone.model.tensors(),
-                strict=True,
-            )
-        )
-    names = {"loss": False} | {name: metric.higher_is_better for name, metric in network.metrics.items()}
-    metrics = {f"{split}_{name}": higher for split in network.splits for name, higher in names.items()}
-    return PluginTaskInfo(reference=reference, extent=extent.model_copy(update={"packable": packable}), metrics=metrics)
+    if callable(found) and not isinstance(found, type):
+        return summary_of(found)
+    return _trials().describe_class(found, reference)
 
 
 def try_method(method: Method, problem: Problem) -> None:
-    """A few steps with the method's options: on the user's model if there is one, else on a tiny one of ours."""
     optimizer = load_optimizer(method.optimizer)
     if isinstance(optimizer, Rule):
-        try:
-            for name, value in method.options.items():
-                optimizer.check_option(name, value)
-        except ValueError as error:
-            raise InputError("", str(error)) from None
-        variant_of(optimizer, optimizer.constants([method.options]))
-    if ":" in problem.task.model:
-        network = _network(problem.task.model, problem.task.options)
-    else:
-        rows = TensorRows([torch.randn(_TRIAL_ROWS, 3), torch.arange(_TRIAL_ROWS) % 2], _CPU)
-        network = Network(
-            lambda: mlp(3, [4], 2, False, 0), {"train": rows}, torch.nn.functional.cross_entropy, {}, _CPU
-        )
-    _short_run(network, problem.extent, optimizer, [PackedRun(1e-3, method.options)])
+        _try_rule(optimizer, method.options)
+    if not isinstance(optimizer, Rule) or ":" in problem.task.model:
+        _trials().take_steps(optimizer, method.options, problem)
 
 
-def _network(reference: str, options: Options) -> Network:
-    key = json.dumps([reference, options])
-    if key not in _networks:
-        _networks.clear()
-        _networks[key] = plugin_network(reference, options, _CPU)
-    return _networks[key]
-
-
-def _short_run(network: Network, extent: Extent, optimizer: Rule | type, runs: list[PackedRun]) -> NetworkTrainer:
-    rows = len(network.splits["train"])
-    size = min(_TRIAL_ROWS, rows)
-    problem = Problem(
-        task=Task(model="trial"), batch_size=size, steps=2, lr_schedule=LrSchedule(), precision="float32", extent=extent
-    )
-    trainer = NetworkWorkload(problem, network).trainer(optimizer, runs, seed=0)
-    trainer.train(BatchOrder(0, rows, size).take(2), np.ones(2), 0)
-    trainer.evaluate(for_curve=True)
-    return trainer
+def _try_rule(rule: Rule, options: Options) -> None:
+    """Compiles it with these options, and takes one step."""
+    try:
+        for name, value in options.items():
+            rule.check_option(name, value)
+    except ValueError as error:
+        raise InputError("", str(error)) from None
+    variant = variant_of(rule, rule.constants([options]))
+    arrays = {name: np.ones(1) for name in ("w", "g", *variant.state)}
+    numbers = {name: np.array([value], float) for name, value in (dict.fromkeys(STEP_INPUTS, 1) | options).items()}
+    fused_update(variant, 8, tuple(arrays), [(1, *(each.ctypes.data for each in arrays.values()))], numbers, threads=1)
 
 
 def _users_traceback(error: BaseException) -> str:
@@ -152,16 +72,15 @@ def _users_traceback(error: BaseException) -> str:
 
 
 def serve(connection: Connection) -> None:
-    """Answer each `(snapshot, function's name, arguments)` with the result or an `InputError`."""
-    torch.set_num_threads(1)
-    calls = {each.__name__: each for each in (describe, describe_torch_optimizers, describe_task, try_method)}
+    """Answer each `(snapshot, name, arguments)` with an `InputError` or that function's result, here or in `trials`."""
+    calls = {each.__name__: each for each in (describe, try_method)}
     with suppress(EOFError):
         while True:
             snapshot, name, arguments = connection.recv()
             assert isinstance(snapshot, Snapshot)
             importer.use(snapshot)
             try:
-                connection.send(calls[name](*arguments))
+                connection.send((calls.get(name) or getattr(_trials(), name))(*arguments))
             except InputError as error:
                 connection.send(error)
             except (Exception, SystemExit) as error:
