@@ -3,6 +3,7 @@
 python -m benchmarks.everyday
 """
 
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -24,12 +25,20 @@ def show(job: str, sizes: str, *works: Callable[[], Any]) -> None:
     print(f"| {job} | {sizes} | {'; '.join(in_units(timed(work)()[0]) for work in works)} |", flush=True)
 
 
-def write_csv(file: Path, rows: int) -> Path:
-    x = np.random.default_rng(0).normal(size=(100, rows)).round(7)
+def write_csv(file: Path, rows: int, columns: int = 100) -> Path:
+    x = np.random.default_rng(0).normal(size=(columns, rows)).round(7)
     pyarrow.csv.write_csv(
         pa.table({**{f"x{at}": column for at, column in enumerate(x)}, "label": 1 * (x[0] > x[1])}), file
     )
     return file
+
+
+def other_forms(file: Path) -> list[Path]:
+    """With missing cells as R writes them, and with decimal commas."""
+    text, forms = file.read_text(), [file.with_name(name) for name in ("missing.csv", "commas.csv")]
+    forms[0].write_text(re.sub(r",0\.00\d*", ",NA", text))
+    forms[1].write_text(text.replace(",", ";").replace(".", ","))
+    return forms
 
 
 def commands(bench: Bench) -> None:
@@ -53,11 +62,18 @@ def on_a_service(bench: Bench) -> None:
             "100,000 rows; a million (1 GB)",
             *(lambda file=file: client.add_data(file, file.stem) for file in files),
         )
+        others = [*other_forms(files[0]), write_csv(bench.folder / "wide.csv", 500, 20_000)]
+        show(
+            "Uploading 100 MB in other forms",
+            "with `NA`; with decimal commas; as 20,000 columns",
+            *(lambda file=file: client.add_data(file) for file in others),
+        )
         tasks = [{"model": "logistic", "data": file.stem} for file in files]
         show(
             "`check` on it", "the same", *(lambda task=task: client.check(REFERENCE | {"task": task}) for task in tasks)
         )
         show("The reference sweep on it", "the same", *(sweep(task=task) for task in tasks))
+        show("Again, with the data loaded", "the same", *(sweep(task=task) for task in tasks))
         show(
             "17 runs of 20 full batches on it",
             "the same",

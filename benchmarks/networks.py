@@ -33,7 +33,10 @@ WORKS = {
     "digits": Work("MLP 64-64-10 on digits", DIGITS, (1e-5, 0.1, 17), 4, 2000, 32, 6),
     "mnist": Work("MLP 784-128-10 on MNIST", MNIST, (1e-5, 1e-2, 8), 2, 1000, 64, 1.5),
     "cnn": Work("CNN on CIFAR-10", CNN, (1e-4, 1e-3, 2), 1, 300, 64, 1.5),
-    "resnet18": Work("ResNet18 on CIFAR-10", RESNET, (1e-6, 2e-6, 2), 1, 29, 32, 1.25),
+    "resnet18": Work("ResNet18 on CIFAR-10, batch 32", RESNET, (1e-6, 2e-6, 2), 1, 29, 32, 1.25),
+    "resnet18-128": Work(
+        "ResNet18 on CIFAR-10, batch 128", RESNET | {"train_rows": 128}, (1e-6, 2e-6, 2), 1, 10, 128, 1.25
+    ),
     "bert": Work("BERT on emotion", BERT, (1e-6, 2e-6, 2), 1, 15, 16, 1.25),
 }
 
@@ -61,7 +64,8 @@ def compare(bench: Bench, name: str) -> None:
         **{key: getattr(work, key) for key in ("seeds", "steps", "batch_size")},
     }
     job = job_for(bench, spec)
-    has_bfloat16 = name == "resnet18" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    model = work.task["model"]
+    has_bfloat16 = model == "resnet18" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     with bench.service() as service:
         contenders = [
             service.contender(spec),
@@ -71,7 +75,7 @@ def compare(bench: Bench, name: str) -> None:
         ours, plain, tuned, *low = measure(*contenders, repeats=bench.repeats)
     check_agreement(ours[1], plain[1], 0.05)
     row(work.title, "plain loops", ours[0], plain[0], work.target)
-    row(work.title, "loops with fused Adam" + " and channels-last" * (name in ("cnn", "resnet18")), ours[0], tuned[0])
+    row(work.title, "loops with fused Adam" + " and channels-last" * (model in ("cnn", "resnet18")), ours[0], tuned[0])
     for times, losses in low:
         check_agreement(losses, plain[1], 0.15)
-        row(f"{work.title} in bfloat16", "plain loops in float32", times, plain[0], 2)
+        row(f"{work.title}, in bfloat16", "plain loops in float32", times, plain[0], 2)

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .products import linear
+
 # In these, a padded position reaches no real one, so its values may be anything.
 _PADDING_IS_INERT = ("bert", "distilbert", "roberta", "xlm-roberta", "electra")
 
@@ -64,7 +66,7 @@ class _RealTokens:
             if self.positions is None or x.shape[:-1] != self.shape:
                 return nn.functional.linear(x, weight, bias)
             rows = x.flatten(0, 1)
-            real = nn.functional.linear(rows.index_select(0, self.positions), weight, bias)
+            real = linear(rows.index_select(0, self.positions), weight, bias)
             return (
                 real.new_zeros(len(rows), real.shape[1]).index_copy_(0, self.positions, real).unflatten(0, x.shape[:2])
             )
