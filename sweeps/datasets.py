@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel
@@ -58,12 +59,14 @@ class Dataset(BaseModel):
         named = [column for column in self.columns if column.name.lower() in TARGET_NAMES]
         return named[0] if len(named) == 1 else None
 
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {key_of(each.name): each for each in reversed(self.columns)} | {each.name: each for each in self.columns}
+
     def column(self, name: str, field: str) -> Column:
         """By name, in any letter case, or by position."""
-        for same in (str, key_of):
-            for column in self.columns:
-                if same(column.name) == same(name):
-                    return column
+        if column := self._by_name.get(name) or self._by_name.get(key_of(name)):
+            return column
         if name.removeprefix("-").isdecimal() and 1 <= abs(int(name)) <= len(self.columns):
             return self.columns[int(name) - (int(name) > 0)]
         raise InputError(field, f"{self.name}: {unknown('column', name, [column.name for column in self.columns])}")
@@ -88,9 +91,10 @@ class Layout:
     @property
     def width(self) -> int:
         """The number of inputs after encoding; at most this, since categories come from the training rows."""
+        categorical = set(self.categorical)
         return sum(
             (column.distinct or MAX_CLASSES) + bool(column.missing)
-            if column.name in self.categorical
+            if column.name in categorical
             else math.prod(column.shape)
             for column in self.features
         )
@@ -115,7 +119,7 @@ def choose_layout(task: TaskSpec, model: ModelKind, train: Dataset, validation: 
     ]
     classes = _classes(task, target, train)
     if validation:
-        _check_validation([target, *features], validation, categorical)
+        _check_validation([target, *features], validation, set(categorical))
         known = set(map(category_key, classes))
         unseen = [each for each in validation.column(target.name, "").values if category_key(each) not in known]
         if classes and unseen:
@@ -184,7 +188,7 @@ def _classes(task: TaskSpec, target: Column, data: Dataset) -> list[str]:
     return target.values
 
 
-def _check_validation(columns: list[Column], validation: Dataset, categorical: list[str]) -> None:
+def _check_validation(columns: list[Column], validation: Dataset, categorical: set[str]) -> None:
     for column in columns:
         other = validation.column(column.name, "task.validation")
         is_text = column.name in categorical or {column.kind, other.kind} <= {"category", "text"}

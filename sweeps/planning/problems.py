@@ -135,7 +135,8 @@ def _metrics(task: Task, extent: Extent) -> dict[str, bool]:
 def _inputs(task: Task, layout: Layout) -> str:
     if task.kind.inputs != "numbers":
         return f"column {task.features[0]!r}"
-    kinds = Counter("category" if each.name in layout.categorical else each.kind for each in layout.features)
+    categorical = set(layout.categorical)
+    kinds = Counter("category" if each.name in categorical else each.kind for each in layout.features)
     columns = listing(f"{count:,} {kind}" for kind, count in kinds.items())
     return f"{layout.width:,} inputs" + f" from {columns} columns" * (len(layout.features) > 1)
 

@@ -72,4 +72,4 @@ def test_a_terminal_sees_progress_and_then_the_table(tmp_path):
                 shown += os.read(ours, 4096)
     os.close(ours)
     assert process.returncode == 0
-    assert shown.index("━".encode()) < shown.index(b" of 4 runs") < shown.index(b"Good decades")
+    assert shown.index("━".encode()) < shown.index(b" of 4 runs") < shown.index(b"best score")

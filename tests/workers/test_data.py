@@ -187,6 +187,14 @@ def test_a_validation_file_may_be_narrower_or_wider(load, tmp_path, held, expect
     assert dense(load("1 1:1 3:1\n0 2:1\n", validation=str(tmp_path / "held")).splits["val"].x).tolist() == expected
 
 
+def test_thousands_of_columns_with_a_validation_file_in_another_order(load, tmp_path):
+    names, x = [*(f"Gene {at}" for at in range(3000)), "y"], np.random.default_rng(0).random((2, 3000))
+    rows = [names, *([*row, label] for label, row in enumerate(x.tolist()))]
+    (tmp_path / "held").write_text(table(rows=[row[::-1] for row in rows]).replace("Gene ", "gene_"))
+    data = load(table(rows=rows), validation=str(tmp_path / "held"))
+    assert data.splits["val"].x.tolist() == data.splits["train"].x.tolist() == x.tolist()
+
+
 def test_rows_with_no_target_are_left_out_and_said_to_be(direct, tmp_path):
     (tmp_path / "data.csv").write_text(table(rows=[HEADER, *ROWS * 3, ("1", "2", "red", "")]))
     sweep_id = direct.submit(task={"model": "logistic", "data": str(tmp_path / "data.csv")}, optimizers=["sgd"])

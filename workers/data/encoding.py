@@ -22,7 +22,8 @@ Matrices = dict[str, Any]
 
 
 def matrices(tables: Tables, task: Task) -> Matrices:
-    blocks = [_block(tables, name, name in task.categorical) for name in task.features]
+    categorical = set(task.categorical)
+    blocks = [_block(tables, name, name in categorical) for name in task.features]
     train = [block["train"] for block in blocks]
     filled = sum(block.nnz if sparse.issparse(block) else block.size for block in train)
     if filled < SPARSE_BELOW * len(tables["train"]) * sum(block.shape[1] for block in train):

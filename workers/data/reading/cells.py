@@ -80,7 +80,7 @@ class _Plain(NamedTuple):
 
 
 def _plain(column: Any) -> _Plain | None:
-    first = [cell for cell in column[:100].to_pylist() if not is_missing(cell) and "inf" not in cell.lower()]
+    first = [cell for cell in column[:20].to_pylist() if not is_missing(cell) and "inf" not in cell.lower()]
     fitting = [mark for mark, notation in _NOTATIONS.items() if all(re.match(notation, cell) for cell in first)]
     marks = fitting[0] if len(fitting) == 1 else ""
     if not fitting:

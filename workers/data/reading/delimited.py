@@ -107,19 +107,18 @@ def _is_header(first: Row, body: list[Row]) -> bool:
     names = [cell.strip() for cell in first.cells]
     if len(names) > 2 and names == [str(position) for position in range(len(names))]:
         return True  # As pandas writes a frame made from an array.
-    columns = [
-        (name, [row.cells[at].strip() for row in body if not is_missing(row.cells[at])])
-        for at, name in enumerate(names)
-    ]
-    if any(name.lower() in TARGET_NAMES and name not in cells for name, cells in columns):
-        return True
+
+    def below(at: int) -> list[str]:
+        return [row.cells[at].strip() for row in body if not is_missing(row.cells[at])]
 
     def is_numeric(cells: list[str]) -> bool:
         return 2 * sum(map(is_number, cells)) > len(cells)
 
-    if any(not is_number(name) and not is_missing(name) and is_numeric(cells) for name, cells in columns):
+    if any(name.lower() in TARGET_NAMES and name not in below(at) for at, name in enumerate(names)):
         return True
-    return not any(name in cells or is_numeric(cells) for name, cells in columns)
+    if any(not is_number(name) and not is_missing(name) and is_numeric(below(at)) for at, name in enumerate(names)):
+        return True
+    return not any(name in below(at) or is_numeric(below(at)) for at, name in enumerate(names))
 
 
 def _read_cells(path: Path, separator: str, first_line: int, width: int) -> list[pa.ChunkedArray]:
