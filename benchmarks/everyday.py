@@ -62,12 +62,6 @@ def on_a_service(bench: Bench) -> None:
             "100,000 rows; a million (1 GB)",
             *(lambda file=file: client.add_data(file, file.stem) for file in files),
         )
-        others = [*other_forms(files[0]), write_csv(bench.folder / "wide.csv", 500, 20_000)]
-        show(
-            "Uploading 100 MB in other forms",
-            "with `NA`; with decimal commas; as 20,000 columns",
-            *(lambda file=file: client.add_data(file) for file in others),
-        )
         tasks = [{"model": "logistic", "data": file.stem} for file in files]
         show(
             "`check` on it", "the same", *(lambda task=task: client.check(REFERENCE | {"task": task}) for task in tasks)
@@ -78,6 +72,12 @@ def on_a_service(bench: Bench) -> None:
             "17 runs of 20 full batches on it",
             "the same",
             *(sweep(task=task, optimizers=["kate"], seeds=1, steps=20, batch_size="full") for task in tasks),
+        )
+        others = [*other_forms(files[0]), write_csv(bench.folder / "wide.csv", 500, 20_000)]
+        show(
+            "Uploading 100 MB in other forms",
+            "with `NA`; with decimal commas; as 20,000 columns",
+            *(lambda file=file: client.add_data(file) for file in others),
         )
         news = {"model": "logistic", "data": client.add_data(bench.data_dir / "libsvm/news20.bz2").use_as}
         show(

@@ -17,7 +17,8 @@ class BatchOrder:
         per_epoch = self._rows // self._batch_size
         if (epochs := -(-(steps - len(self._left)) // per_epoch)) > 0:
             # Shuffles row after row, and so draws exactly what repeated calls of `permutation` would.
-            orders = self._rng.permuted(np.tile(np.arange(self._rows), (epochs, 1)), axis=1)
+            orders = np.tile(np.arange(self._rows), (epochs, 1))
+            self._rng.permuted(orders, axis=1, out=orders)
             fresh = orders[:, : per_epoch * self._batch_size].reshape(-1, self._batch_size)
             self._left = np.concatenate([self._left, fresh])
         batches, self._left = self._left[:steps], self._left[steps:]

@@ -8,6 +8,7 @@ from functools import cache
 from ..optimizers import RULES
 from ..sweeps.messages import Metrics, Order, Outcome, Pack, PackedRun, PackReport, Report
 from ..sweeps.plan import Problem
+from .allocator import keep_freed_memory
 from .data.splits import Fetch
 from .plugins.importing import import_plugins, load_optimizer
 from .training import PackTraining, finite_or_none
@@ -21,6 +22,7 @@ _Loaded = tuple[Workload, Callable[[int], tuple[Metrics, Metrics]]]
 
 class Engine:
     def __init__(self, device: str = "cpu", threads: int = 1) -> None:
+        keep_freed_memory(of_any_size=False)
         self._device, self._threads = device, threads
         self._loaded: dict[str, _Loaded] = {}
         self._held: PackTraining | None = None

@@ -1,7 +1,5 @@
 """Builds the workload of a built-in network or of a plug-in task."""
 
-import ctypes
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,6 +12,7 @@ from torch.nn.functional import cross_entropy, mse_loss
 from torch.utils.data import Dataset, TensorDataset
 
 from ...sweeps.plan import Options, Problem
+from ..allocator import keep_freed_memory
 from ..data.splits import Data, Fetch, load_data
 from ..plugins.importing import load
 from ..workload import shared
@@ -49,11 +48,7 @@ def _configure_process(threads: int) -> None:
     torch.set_num_threads(threads)
     # Bad step sizes drive values to denormals, on which many processors are a hundred times slower.
     torch.set_flush_denormal(True)
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        # By default glibc returns each large activation to the kernel, and pays page faults for it in every step.
-        trim_threshold, mmap_max = -1, -4
-        mallopt(trim_threshold, 2**31 - 1)
-        mallopt(mmap_max, 0)
+    keep_freed_memory(of_any_size=True)
 
 
 def squared_error(outputs: Tensor, target: Tensor) -> Tensor:
