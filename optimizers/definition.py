@@ -80,7 +80,7 @@ class Rule:
         returned = self.function(values["w"], self.decayed_gradient(values), *state, **keywords)
         names = ("w", *self.state)
         returned = returned if isinstance(returned, tuple) else (returned,)
-        if len(returned) != len(names):
+        if len(returned) != len(names) or any(each is None for each in returned):
             raise TypeError(f"the rule {self.name} must return {', '.join(names)}")
         return dict(zip(names, returned, strict=True))
 

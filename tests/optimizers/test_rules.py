@@ -205,6 +205,11 @@ def test_a_rule_may_use_comparisons_and_keep_old_values():
     assert follow(optimizer_class(delayed_sign), [5, -2, 0, 1, 1], lr=0.5) == [1, 1, 0.5, 1, 1]
 
 
+def test_a_rule_that_returns_nothing_is_told_what_to_return():
+    with pytest.raises(TypeError, match="must return w"):
+        follow(optimizer_class(rule(lambda w, g, *, lr: None)), [1], lr=0.5)
+
+
 def stacked_step(name, apply):
     generator = torch.Generator().manual_seed(1)
     variant = variant_of(RULES[name], RULES[name].constants([RULES[name].defaults]))
