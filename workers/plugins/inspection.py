@@ -24,9 +24,9 @@ from .snapshot import Snapshot
 _OUR_FOLDERS = (str(Path(__file__).parents[1]), str(Path(optimizers.__file__).parent))
 
 
-def _trials() -> Any:
+def _with_torch() -> Any:
     """It imports torch, which takes seconds, and which a rule does without."""
-    return import_module(".trials", __package__)
+    return import_module(".torch_inspection", __package__)
 
 
 def describe(reference: str) -> OptimizerInfo | str:
@@ -36,7 +36,7 @@ def describe(reference: str) -> OptimizerInfo | str:
         return OptimizerInfo.of_rule(found, reference)
     if callable(found) and not isinstance(found, type):
         return summary_of(found)
-    return _trials().describe_class(found, reference)
+    return _with_torch().describe_class(found, reference)
 
 
 def try_method(method: Method, problem: Problem) -> None:
@@ -44,7 +44,7 @@ def try_method(method: Method, problem: Problem) -> None:
     if isinstance(optimizer, Rule):
         _try_rule(optimizer, method.options)
     if not isinstance(optimizer, Rule) or ":" in problem.task.model:
-        _trials().take_steps(optimizer, method.options, problem)
+        _with_torch().take_steps(optimizer, method.options, problem)
 
 
 def _try_rule(rule: Rule, options: Options) -> None:
@@ -72,7 +72,7 @@ def _users_traceback(error: BaseException) -> str:
 
 
 def serve(connection: Connection) -> None:
-    """Answer each `(snapshot, name, arguments)` with an `InputError` or that function's result, here or in `trials`."""
+    """Answer each `(snapshot, name, arguments)` with an `InputError` or the result of the function so named."""
     calls = {each.__name__: each for each in (describe, try_method)}
     with suppress(EOFError):
         while True:
@@ -80,7 +80,7 @@ def serve(connection: Connection) -> None:
             assert isinstance(snapshot, Snapshot)
             importer.use(snapshot)
             try:
-                connection.send((calls.get(name) or getattr(_trials(), name))(*arguments))
+                connection.send((calls.get(name) or getattr(_with_torch(), name))(*arguments))
             except InputError as error:
                 connection.send(error)
             except (Exception, SystemExit) as error:

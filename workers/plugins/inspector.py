@@ -25,7 +25,7 @@ class Inspector:
         self._helper: tuple[subprocess.Popen[bytes], Connection] | None = None
 
     def call(self, field: str, function: str, *arguments: Any) -> Any:
-        """Run a function of `inspection` or `trials`. What goes wrong there is an error in `field`."""
+        """Run a function of `inspection` or `torch_inspection`. What goes wrong there is an error in `field`."""
         process, connection = self._helper = self._helper or self._start()
         connection.send((self.snapshot, function, arguments))
         try:
