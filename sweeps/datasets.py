@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -20,6 +21,17 @@ TARGET_NAMES = ("target", "label", "labels", "class", "y")
 def category_key(text: str) -> str:
     """Equal for two spellings of one category, such as `Male` and `MALE.`"""
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
+class Header:
+    """Finds a column's position by its exact name, or else by any spelling of it."""
+
+    def __init__(self, names: list[str]) -> None:
+        positions = {name: at for at, name in enumerate(names)}
+        self._positions = {key_of(name): positions[name] for name in reversed(names)} | positions
+
+    def find(self, name: str) -> int | None:
+        return self._positions.get(name, self._positions.get(key_of(name)))
 
 
 class Column(BaseModel):
@@ -60,13 +72,13 @@ class Dataset(BaseModel):
         return named[0] if len(named) == 1 else None
 
     @cached_property
-    def _by_name(self) -> dict[str, Column]:
-        return {key_of(each.name): each for each in reversed(self.columns)} | {each.name: each for each in self.columns}
+    def _header(self) -> Header:
+        return Header([column.name for column in self.columns])
 
     def column(self, name: str, field: str) -> Column:
         """By name, in any letter case, or by position."""
-        if column := self._by_name.get(name) or self._by_name.get(key_of(name)):
-            return column
+        if (position := self._header.find(name)) is not None:
+            return self.columns[position]
         if name.removeprefix("-").isdecimal() and 1 <= abs(int(name)) <= len(self.columns):
             return self.columns[int(name) - (int(name) > 0)]
         raise InputError(field, f"{self.name}: {unknown('column', name, [column.name for column in self.columns])}")
@@ -86,15 +98,15 @@ class Layout:
     classes: list[str]
     """Empty for regression."""
     features: list[Column]
-    categorical: list[str]
+    categorical: dict[str, Column]
+    """The features that are encoded as categories, by name."""
 
     @property
     def width(self) -> int:
         """The number of inputs after encoding; at most this, since categories come from the training rows."""
-        categorical = set(self.categorical)
         return sum(
             (column.distinct or MAX_CLASSES) + bool(column.missing)
-            if column.name in categorical
+            if column.name in self.categorical
             else math.prod(column.shape)
             for column in self.features
         )
@@ -112,14 +124,14 @@ def choose_layout(task: TaskSpec, model: ModelKind, train: Dataset, validation: 
         _check_numbers(features, forced, train)
     else:
         features = [_only_input(features, task.model, model, train)]
-    categorical = [
-        column.name
+    categorical = {
+        column.name: column
         for column in features
         if model.inputs == "numbers" and (column.kind == "category" or column.name in forced)
-    ]
+    }
     classes = _classes(task, target, train)
     if validation:
-        _check_validation([target, *features], validation, set(categorical))
+        _check_validation([target, *features], validation, categorical)
         known = set(map(category_key, classes))
         unseen = [each for each in validation.column(target.name, "").values if category_key(each) not in known]
         if classes and unseen:
@@ -188,7 +200,7 @@ def _classes(task: TaskSpec, target: Column, data: Dataset) -> list[str]:
     return target.values
 
 
-def _check_validation(columns: list[Column], validation: Dataset, categorical: set[str]) -> None:
+def _check_validation(columns: list[Column], validation: Dataset, categorical: Container[str]) -> None:
     for column in columns:
         other = validation.column(column.name, "task.validation")
         is_text = column.name in categorical or {column.kind, other.kind} <= {"category", "text"}

@@ -82,7 +82,7 @@ def _with_data(
         target=layout.target.name,
         classes=layout.classes,
         features=[column.name for column in layout.features],
-        categorical=layout.categorical,
+        categorical=list(layout.categorical),
     )
     rows = train.rows - layout.target.missing
     held_out = held_out_rows(rows, share)
@@ -135,8 +135,7 @@ def _metrics(task: Task, extent: Extent) -> dict[str, bool]:
 def _inputs(task: Task, layout: Layout) -> str:
     if task.kind.inputs != "numbers":
         return f"column {task.features[0]!r}"
-    categorical = set(layout.categorical)
-    kinds = Counter("category" if each.name in categorical else each.kind for each in layout.features)
+    kinds = Counter("category" if each.name in layout.categorical else each.kind for each in layout.features)
     columns = listing(f"{count:,} {kind}" for kind, count in kinds.items())
     return f"{layout.width:,} inputs" + f" from {columns} columns" * (len(layout.features) > 1)
 

@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ...sweeps.datasets import category_key
-from ...sweeps.fields import key_of
+from ...sweeps.datasets import Header, category_key
 from ...sweeps.messages import Metrics
 from ...sweeps.plan import Task
 from ...sweeps.planning.problems import held_out_rows
@@ -86,8 +85,7 @@ def _table(task: Task, source: str, fetch: Fetch) -> pa.Table:
     file, wanted = pq.ParquetFile(pa.BufferReader(pa.py_buffer(fetch(source)))), [str(task.target), *task.features]
     # A validation file may spell its header in another case.
     names = file.schema_arrow.names
-    spelled = {key_of(name): name for name in names} | {name: name for name in names}
-    columns = [spelled.get(name) or spelled[key_of(name)] for name in wanted]
+    columns = [names[position] for position in map(Header(names).find, wanted)]
     table = file.read(columns, use_threads=False).select(columns).rename_columns(wanted)
     return table.filter(pc.is_valid(table[task.target])) if table[task.target].null_count else table
 
