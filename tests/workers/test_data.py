@@ -111,6 +111,7 @@ def test_numbers_come_back_exactly(load, rows, separator):
     ("usual", "late", "expected"),
     [
         ("0.5", "NA", 0.5),
+        ("0.5", "-nan", 0.5),
         ("7", " ? ", 7),
         ("0,5", "-", 0.5),
         ("0,5", "1,234", 1.234),

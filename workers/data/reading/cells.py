@@ -80,21 +80,26 @@ class _Plain(NamedTuple):
 
 
 def _plain(column: Any) -> _Plain | None:
-    first = [cell for cell in column[:20].to_pylist() if not is_missing(cell) and "inf" not in cell.lower()]
+    first = [cell for cell in column[:20].to_pylist() if not is_missing(cell)]
     fitting = [mark for mark, notation in _NOTATIONS.items() if all(re.match(notation, cell) for cell in first)]
     marks = fitting[0] if len(fitting) == 1 else ""
-    if not fitting:
+    if not fitting and _cast(pa.array(first)) is None:
         return None
     if marks == ",":
         if pc.any(pc.match_substring(column, ".")).as_py():
             return None
         column = pc.replace_substring(column, ",", ".")
     for missing in ((), ("",), MISSING_AMONG_NUMBERS):
-        with suppress(pa.ArrowInvalid):
-            numbers = (_without(column, missing) if missing else column).cast(pa.float64())
-            # With no number in it, `none` or `-` is a category.
-            if numbers.null_count < len(numbers) or missing != MISSING_AMONG_NUMBERS:
-                return _Plain(pc.if_else(pc.is_nan(numbers), None, numbers), marks, None if marks else column)
+        numbers = _cast(_without(column, missing) if missing else column)
+        # With no number in it, `none` or `-` is a category.
+        if numbers is not None and (numbers.null_count < len(numbers) or missing != MISSING_AMONG_NUMBERS):
+            return _Plain(pc.if_else(pc.is_nan(numbers), None, numbers), marks, None if marks else column)
+    return None
+
+
+def _cast(column: Any) -> Any:
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.float64())
     return None
 
 
