@@ -201,3 +201,16 @@ def test_vector_functions_are_right_to_rounding(function, reference, x):
         kernel.array("x", VECTOR)[block] = function(kernel.array("x", VECTOR)[block])
     kernel.compile()(x=values)
     np.testing.assert_allclose(values, reference(x), rtol=1e-15)
+
+
+@pytest.mark.parametrize("batch_size", [13, "full"])
+def test_prefetching_changes_no_result(make_direct, monkeypatch, batch_size):
+    def runs(data_seed):
+        task = {"model": "logistic", "data": "breast_cancer", "data_seed": data_seed}
+        spec = {"task": task, "optimizers": ["kate"], "lr": [0.1, 1], "seeds": 1, "steps": 50, "batch_size": batch_size}
+        return [(run.final, run.curve) for run in make_direct().runs(**spec)]
+
+    usual = runs(data_seed=0)
+    monkeypatch.setattr("stepsweep.workers.linear.objective.CACHED_ITEMS", 0)
+    # The seed changes nothing in this data, but makes it another task, which is loaded afresh.
+    assert runs(data_seed=1) == usual

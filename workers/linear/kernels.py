@@ -20,7 +20,8 @@ class Shape(NamedTuple):
     """A key of `LOSSES`, or `quadratic`, whose eigenvalues are passed as `x`."""
     outputs: int
     sparse: bool
-    outgrows_cache: bool
+    prefetch: bool
+    """For dense rows that outgrow the cache."""
 
 
 class _Rows:
@@ -36,7 +37,7 @@ class _Rows:
         done = self.kernel.zeros(INT)
         for width in sorted({widest, 1}, reverse=True):
             for first in self.kernel.range(done[0], count - (width - 1), width):
-                if self.shape.outgrows_cache and not self.shape.sparse:
+                if self.shape.prefetch:
                     self._prefetch(rows, first + 2 * width, width, count)
                 yield [rows[first + offset] for offset in range(width)]
                 done[0] = first + width

@@ -28,7 +28,7 @@ class Objective:
         self.splits = {name: Split(_design(x, intercept), y.astype(np.float64)) for name, (x, y) in data.splits.items()}
         self.rows, self.columns = self.splits["train"].x.shape
         x, outputs = self.splits["train"].x, data.classes if loss == "softmax" else 1
-        self.shape = Shape(loss, outputs, sparse.issparse(x), outgrows_cache=x.size > CACHED_ITEMS)
+        self.shape = Shape(loss, outputs, sparse.issparse(x), prefetch=not sparse.issparse(x) and x.size > CACHED_ITEMS)
         self.classes, self.scale_spread = data.classes, data.scale_spread
         self.constant = {} if loss == "quadratic" else data.constant_metrics()
         self.start = 1.0 if loss == "quadratic" else 0.0
