@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, func, null, or_, select
 from sqlalchemy.orm import Session
 
 from ..sweeps.plan import Plan
+from ..sweeps.planning.packs import options_of
 from ..sweeps.results import ACTIVE_STATES
 from . import sweeps
 from .context import Context
@@ -97,7 +98,7 @@ def _run(row: Any, plan: Plan) -> RunRecord:
         label=method.label,
         optimizer=method.optimizer,
         axes=method.axes,
-        options=method.options | (row.tuned or {}),
+        options=options_of(plan, row),
         reused=row.pack_id is None,
         initial=measures.get("initial", {}),
         final=measures.get("final", {}),

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from ...sweeps.messages import Order, Outcome, Pack, PackedRun, PackReport, Report, WorkerReady
 from ...sweeps.plan import Plan
+from ...sweeps.planning.packs import options_of
 from ...workers.data.known import GENERATED
 from ...workers.software import fingerprint
 from ..blobs import replacing
@@ -63,7 +64,7 @@ def next_order(context: Context, sweep_id: str, plan: Plan, taken: Collection[in
         method = plan.methods[first.method]
         if packs and plan.problem_of(method).task.data != packs[0].problem.task.data:
             break
-        runs = [PackedRun(run.lr, plan.methods[run.method].options | (run.tuned or {})) for run in members[row.id]]
+        runs = [PackedRun(run.lr, options_of(plan, run)) for run in members[row.id]]
         checkpoint = saved.read_bytes() if row.partly_trained and saved.exists() else None
         packs.append(
             Pack(row.id, plan.problem_of(method), method.optimizer, first.seed, runs, row.attempts, checkpoint)

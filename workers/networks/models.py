@@ -27,9 +27,12 @@ def cnn(image: tuple[int, int, int], channels: list[int], outputs: int, batch_no
 
 
 def _normalised_convolution(before: int, after: int, size: int, stride: int = 1) -> nn.Module:
-    if (size, stride) == (3, 1):
-        return nn.Sequential(Convolution3x3(before, after), nn.BatchNorm2d(after))
-    return nn.Sequential(nn.Conv2d(before, after, size, stride, size // 2, bias=False), nn.BatchNorm2d(after))
+    convolution = (
+        Convolution3x3(before, after)
+        if (size, stride) == (3, 1)
+        else nn.Conv2d(before, after, size, stride, size // 2, bias=False)
+    )
+    return nn.Sequential(convolution, nn.BatchNorm2d(after))
 
 
 class _ResidualBlock(nn.Module):

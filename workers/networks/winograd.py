@@ -1,7 +1,7 @@
 """3×3 convolutions on a CPU with a quarter of the multiplications (Lavin and Gray 2016, F(4×4, 3×3)).
 
 A convolution multiplies polynomials. Evaluated at 6×6 points, a filter and a tile of the image multiply point by point,
-which over all channels is one matrix product for each point. torch does this only on GPUs.
+which over all channels is one matrix product for each point.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import ir
 from torch import Tensor, nn
 
 from ...optimizers.native.kernel import Array, Kernel, Program
@@ -22,7 +21,6 @@ from .products import product
 # Infinity is the sixth. These round less than the usual 0, ±1, ±2.
 _POINTS = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)
 _LANES = 16
-_VECTOR = ir.VectorType(FLOAT32, _LANES)
 # With fewer pixels in a batch, transforming the filters costs more than the products save.
 _FEWEST_PIXELS = 512
 
