@@ -108,6 +108,8 @@ def alembic_config(connection: Connection) -> Any:
 def _prepare_sqlite(connection: Any, record: Any) -> None:
     connection.execute("PRAGMA page_size = 16384")  # For a new file: data sets are written a third faster.
     connection.execute("PRAGMA foreign_keys = ON")
+    # The log is reused at 4 MB. By default it would grow to 16, and could itself fill a disk that still had room.
+    connection.execute("PRAGMA wal_autocheckpoint = 256")
     connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
 
 

@@ -31,6 +31,12 @@ def test_a_newer_database_is_refused_untouched(make_direct, database_url):
     engine.dispose()
 
 
+def test_small_writes_do_not_pile_up_in_the_sqlite_log(direct, tmp_path):
+    for _ in range(100):
+        direct.submit(**SMALL)
+    assert (tmp_path / "home" / "stepsweep.db-wal").stat().st_size < 5 * 2**20
+
+
 def test_a_report_that_arrives_twice_or_late_is_stored_once(stored):
     sweep_id = stored.submit(**SMALL)
     report = stored.train(stored.next_order(sweep_id))
