@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stepsweep.service import Client
+from stepsweep.service.config import Config
 from stepsweep.service.context import Context
 from stepsweep.service.schemas import RunRecord
-from stepsweep.service.settings import Settings
 from stepsweep.workers.pool.environment import ray_environment
 
 from .direct import Direct
@@ -54,11 +54,11 @@ def final_losses(runs: list[RunRecord]) -> list[float]:
 class Bench:
     def __init__(self, folder: Path, repeats: int) -> None:
         self.folder, self.repeats = folder, repeats
-        self.data_dir = Settings.from_environment().data_dir
+        self.data_dir = Config.from_environment().data_dir
 
     @cached_property
     def direct(self) -> Direct:
-        return Direct(Context(Settings(home=self.folder / "direct", data_dir=self.data_dir), is_private=True))
+        return Direct(Context(Config(home=self.folder / "direct", data_dir=self.data_dir), is_private=True))
 
     def environment(self, home: Path, cpus: int = CORES) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("STEPSWEEP_")}

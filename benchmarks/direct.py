@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from stepsweep.service import datasets, sweeps, views
+from stepsweep.service.client.spec_files import read_spec
 from stepsweep.service.context import Context
 from stepsweep.service.db.models import SweepRow
 from stepsweep.service.dispatch import packs, rounds
-from stepsweep.service.results import results_of
 from stepsweep.service.schemas import RunRecord
-from stepsweep.service.spec_files import read_spec
-from stepsweep.sweeps.messages import Order, Report, WorkerKind, WorkerReady
+from stepsweep.service.storage import datasets
+from stepsweep.service.sweeps import actions, views
+from stepsweep.service.sweeps.scoring import results_of
+from stepsweep.sweeps.protocol import Order, Report, WorkerKind, WorkerReady
 from stepsweep.sweeps.results import ACTIVE_STATES, Results
-from stepsweep.sweeps.spec import Resources, Spec
+from stepsweep.sweeps.spec.sweep import Resources, Spec
 from stepsweep.workers.engine import Engine
 from stepsweep.workers.software import software
 
@@ -25,7 +26,7 @@ class Direct:
         self.worker = WorkerReady("direct", WorkerKind(Resources()), "here", 0, software() | {"device": "cpu"}, "CPU")
 
     def submit(self, **spec: Any) -> str:
-        return sweeps.submit(self.context, Spec.read(read_spec(spec, self.upload)), "direct")
+        return actions.submit(self.context, Spec.read(read_spec(spec, self.upload)), "direct")
 
     def upload(self, path: Path) -> str:
         return datasets.add_file(self.context, path, path.name).reference

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stepsweep.sweeps.spec import LogRange
+from stepsweep.sweeps.spec.sweep import LogRange
 from stepsweep.workers.data.encoding import dense
 from stepsweep.workers.linear.objective import Objective
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from stepsweep.sweeps.spec import LogRange
+from stepsweep.sweeps.spec.sweep import LogRange
 from stepsweep.workers.engine import load_workload
 
 from .bench import Bench

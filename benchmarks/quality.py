@@ -8,8 +8,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from stepsweep.service.results import snapshot
-from stepsweep.service.sweeps import get
+from stepsweep.service.sweeps.actions import get
+from stepsweep.service.sweeps.scoring import snapshot
 from stepsweep.sweeps.analysis.figures import analyse
 
 from .bench import Bench

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, overload
 
 # A float, a tensor or a traced value: a rule may use only the arithmetic that all three share.
-Number = Any
+Operand = Any
 
 NORM_INPUTS = ("g_norm2", "g_norm2_sum")
 STEP_INPUTS = ("lr", "t", *NORM_INPUTS)
@@ -66,14 +66,14 @@ class Rule:
                 constants[name] = values[0]
         return constants
 
-    def decayed_gradient(self, values: Mapping[str, Number]) -> Number:
+    def decayed_gradient(self, values: Mapping[str, Operand]) -> Operand:
         """The gradient with weight decay added, unless the rule applies the decay itself."""
         decay = values["weight_decay"]
         if "weight_decay" in self.keywords or (isinstance(decay, int | float) and decay == 0):
             return values["g"]
         return values["g"] + decay * values["w"]
 
-    def apply(self, values: Mapping[str, Number]) -> dict[str, Number]:
+    def apply(self, values: Mapping[str, Operand]) -> dict[str, Operand]:
         """One step: from `w`, `g`, the state, the options and the step's inputs to the new `w` and state."""
         state = (values.get(name, 0.0) for name in self.state)
         keywords = {name: values[name] for name in self.keywords}

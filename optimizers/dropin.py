@@ -12,7 +12,7 @@ from torch.optim.optimizer import ParamsT
 
 from . import rules
 from .definition import Rule
-from .native.variant import Variant, variant_of
+from .jit.variant import Variant, variant_of
 from .update import squared_gradient_norm, update
 
 

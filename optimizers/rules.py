@@ -1,12 +1,14 @@
 """KATE and the baselines. Every training path runs these lines."""
 
-from .definition import Bounds, Number, Rule, rule
+from .definition import Bounds, Operand, Rule, rule
 
 FRACTION = Bounds(0, 1)
 
 
 @rule
-def kate(w: Number, g: Number, s: Number, m2: Number, *, lr: Number, eta: Number = 0.0, delta: Number = 1e-4) -> Number:
+def kate(
+    w: Operand, g: Operand, s: Operand, m2: Operand, *, lr: Operand, eta: Operand = 0.0, delta: Operand = 1e-4
+) -> Operand:
     """AdaGrad without the square root, which makes it invariant to the scale of each feature.
 
         b² = delta + Σg²        m² += eta·g² + g²/b²        w -= lr·√m²·g/b²
@@ -22,22 +24,22 @@ def kate(w: Number, g: Number, s: Number, m2: Number, *, lr: Number, eta: Number
 
 
 @rule
-def sgd(w: Number, g: Number, v: Number, *, lr: Number, momentum: Number = 0.0, nesterov: bool = False) -> Number:
+def sgd(w: Operand, g: Operand, v: Operand, *, lr: Operand, momentum: Operand = 0.0, nesterov: bool = False) -> Operand:
     """Stochastic gradient descent, with heavy-ball or Nesterov momentum."""
     v = momentum * v + g
     return w - lr * (g + momentum * v if nesterov else v), v
 
 
 @rule
-def sgd_decay(w: Number, g: Number, *, lr: Number, t: Number) -> Number:
+def sgd_decay(w: Operand, g: Operand, *, lr: Operand, t: Operand) -> Operand:
     """Stochastic gradient descent with the step size lr/√t."""
     return w - lr / t**0.5 * g
 
 
 @rule(p=Bounds(0.01))
 def adagrad(
-    w: Number, g: Number, s: Number, *, lr: Number, p: Number = 2.0, delta: Number = 0.0, eps: Number = 1e-10
-) -> Number:
+    w: Operand, g: Operand, s: Operand, *, lr: Operand, p: Operand = 2.0, delta: Operand = 0.0, eps: Operand = 1e-10
+) -> Operand:
     """Divides each coordinate's step by the p-norm of its gradients so far."""
     s = s + abs(g) ** p
     return w - lr * g / ((delta + s) ** (1 / p) + eps), s
@@ -45,26 +47,26 @@ def adagrad(
 
 @rule
 def adagrad_norm(
-    w: Number, g: Number, *, lr: Number, g_norm2_sum: Number, delta: Number = 0.0, eps: Number = 1e-10
-) -> Number:
+    w: Operand, g: Operand, *, lr: Operand, g_norm2_sum: Operand, delta: Operand = 0.0, eps: Operand = 1e-10
+) -> Operand:
     """AdaGrad with one accumulator for the whole model."""
     return w - lr / ((delta + g_norm2_sum) ** 0.5 + eps) * g
 
 
 @rule(alpha=FRACTION)
 def rmsprop(
-    w: Number,
-    g: Number,
-    square: Number,
-    mean: Number,
-    v: Number,
+    w: Operand,
+    g: Operand,
+    square: Operand,
+    mean: Operand,
+    v: Operand,
     *,
-    lr: Number,
-    alpha: Number = 0.99,
-    eps: Number = 1e-8,
-    momentum: Number = 0.0,
+    lr: Operand,
+    alpha: Operand = 0.99,
+    eps: Operand = 1e-8,
+    momentum: Operand = 0.0,
     centered: bool = False,
-) -> Number:
+) -> Operand:
     """Divides each coordinate's step by a running root mean square of its gradients."""
     square = alpha * square + (1 - alpha) * g * g
     if centered:
@@ -75,17 +77,17 @@ def rmsprop(
 
 @rule(beta1=FRACTION, beta2=FRACTION)
 def adam(
-    w: Number,
-    g: Number,
-    m: Number,
-    v: Number,
+    w: Operand,
+    g: Operand,
+    m: Operand,
+    v: Operand,
     *,
-    lr: Number,
-    t: Number,
-    beta1: Number = 0.9,
-    beta2: Number = 0.999,
-    eps: Number = 1e-8,
-) -> Number:
+    lr: Operand,
+    t: Operand,
+    beta1: Operand = 0.9,
+    beta2: Operand = 0.999,
+    eps: Operand = 1e-8,
+) -> Operand:
     """RMSprop with a running mean of the gradient, both corrected for their start at zero."""
     m = beta1 * m + (1 - beta1) * g
     v = beta2 * v + (1 - beta2) * g * g
@@ -94,18 +96,18 @@ def adam(
 
 @rule(beta1=FRACTION, beta2=FRACTION)
 def adamw(
-    w: Number,
-    g: Number,
-    m: Number,
-    v: Number,
+    w: Operand,
+    g: Operand,
+    m: Operand,
+    v: Operand,
     *,
-    lr: Number,
-    t: Number,
-    beta1: Number = 0.9,
-    beta2: Number = 0.999,
-    eps: Number = 1e-8,
-    weight_decay: Number = 0.01,
-) -> Number:
+    lr: Operand,
+    t: Operand,
+    beta1: Operand = 0.9,
+    beta2: Operand = 0.999,
+    eps: Operand = 1e-8,
+    weight_decay: Operand = 0.01,
+) -> Operand:
     """Adam with the weight decay applied to the weights instead of the gradient."""
     return adam.function(w * (1 - lr * weight_decay), g, m, v, lr=lr, t=t, beta1=beta1, beta2=beta2, eps=eps)
 

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .native.fused import fused_update
-from .native.variant import Variant
+from .jit.fused import fused_update
+from .jit.variant import Variant
 
 # `w`, `g`, the state and any per-coordinate options of one parameter, all of one shape.
 Tensors = Mapping[str, Tensor]
 # The step's inputs and the other options: floats, or float64 tensors with one entry for each run in the stack.
-Numbers = Mapping[str, float | Tensor]
+StepNumbers = Mapping[str, float | Tensor]
 
 
-def update(variant: Variant, parameters: Sequence[Tensors], numbers: Numbers) -> None:
+def update(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers) -> None:
     """Take one step in place. The parameters share a device."""
     fusable: list[Tensors] = []
     others: list[Tensors] = []
@@ -40,13 +40,13 @@ def update(variant: Variant, parameters: Sequence[Tensors], numbers: Numbers) ->
             update_with_tensor_arithmetic(variant, others, numbers)
 
 
-def squared_gradient_norm(variant: Variant, tensors: Tensors, numbers: Numbers, runs: int) -> Tensor:
+def squared_gradient_norm(variant: Variant, tensors: Tensors, numbers: StepNumbers, runs: int) -> Tensor:
     """One parameter's share of `g_norm2`, for each run."""
     gradient = variant.decayed_gradient({**_broadcastable(numbers, tensors["w"]), **tensors})
     return torch.linalg.vector_norm(gradient.reshape(runs, -1), dim=1) ** 2
 
 
-def update_with_tensor_arithmetic(variant: Variant, parameters: Sequence[Tensors], numbers: Numbers) -> None:
+def update_with_tensor_arithmetic(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers) -> None:
     for tensors in parameters:
         results = variant.apply({**_broadcastable(numbers, tensors["w"]), **tensors})
         # A rule may return one input under another's name, so nothing is overwritten before all is read.
@@ -58,7 +58,7 @@ def update_with_tensor_arithmetic(variant: Variant, parameters: Sequence[Tensors
 
 
 @cache
-def compiled_update() -> Callable[[Variant, Sequence[Tensors], Numbers], None]:
+def compiled_update() -> Callable[[Variant, Sequence[Tensors], StepNumbers], None]:
     return torch.compile(update_with_tensor_arithmetic)
 
 
@@ -68,7 +68,7 @@ def _can_compile() -> bool:
     return bool(find_spec("triton") and shutil.which("cc")) and torch.cuda.get_device_capability() >= (7, 0)
 
 
-def _broadcastable(numbers: Numbers, weights: Tensor) -> dict[str, float | Tensor]:
+def _broadcastable(numbers: StepNumbers, weights: Tensor) -> dict[str, float | Tensor]:
     shape = [-1] + [1] * (weights.dim() - 1) if weights.dim() else []
     return {
         name: value.to(weights.dtype).view(shape) if isinstance(value, Tensor) else value
@@ -91,7 +91,7 @@ def _is_flat_on_cpu(tensors: Tensors) -> bool:
     )  # fmt: skip
 
 
-def _update_fused(variant: Variant, parameters: Sequence[Tensors], numbers: Numbers) -> None:
+def _update_fused(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers) -> None:
     per_run = {
         name: value.numpy() if isinstance(value, Tensor) else np.array([value], np.float64)
         for name, value in numbers.items()

@@ -6,13 +6,12 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, Field
 
 from ..sweeps.comparisons import Comparison
-from ..sweeps.datasets import Dataset
 from ..sweeps.errors import Mistake
-from ..sweeps.fields import Document, Name, Number
-from ..sweeps.messages import Curve, Metrics, Node, RunStatus, Stage
 from ..sweeps.plan import Options, Plan
+from ..sweeps.protocol import Curve, Metrics, Node, RunStatus, Stage
 from ..sweeps.results import State
-from ..sweeps.spec import Spec
+from ..sweeps.spec.fields import Document, Name, Number
+from ..sweeps.spec.sweep import Spec
 
 Item = TypeVar("Item")
 Role = Literal["viewer", "member", "operator"]
@@ -125,35 +124,6 @@ class Workers(BaseModel):
     nodes: list[Node]
     workers: list[WorkerStatus]
     queue: list[Sweep]
-
-
-class DatasetVersion(Dataset):
-    use_as: str
-    """What to write under `task.data`."""
-    target: str | None
-    """The column that is predicted unless `task.target_column` says otherwise."""
-
-
-class NamedDataset(BaseModel):
-    name: str
-    summary: str
-    uploaded: bool
-
-
-class ModelInfo(BaseModel):
-    name: str
-    summary: str
-    keys: list[str]
-    steps: int
-    batch_size: int
-    seeds: int
-
-
-class Tasks(BaseModel):
-    models: list[ModelInfo]
-    data: list[NamedDataset]
-    keys: dict[str, Any]
-    """The JSON Schema of each key under `task`."""
 
 
 class ScheduleChange(Document):

@@ -13,14 +13,15 @@ from sqlalchemy import update
 
 from ..sweeps.errors import InputError
 from ..workers.pool.handle import Pool
-from . import schedules, tokens, webhooks
+from .api import tokens
 from .api.app import create_app
+from .config import Config
 from .context import Context
 from .db.database import DATABASE_AWAY
 from .db.models import SweepRow
-from .dispatch import lease
+from .dispatch import lease, webhooks
 from .dispatch.dispatcher import Dispatcher
-from .settings import Settings
+from .schedules import timetable
 from .startup import announcing
 
 SHORTEST_TOKEN = 16
@@ -46,13 +47,13 @@ def _http_server(context: Context) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def serve(settings: Settings, host: str, port: int, on_ready: Callable[[str, str | None], None]) -> None:
+def serve(config: Config, host: str, port: int, on_ready: Callable[[str, str | None], None]) -> None:
     """Until SIGTERM or Ctrl-C. `on_ready` gets the address and, unless the operator set one, the first token."""
-    if settings.token and len(settings.token) < SHORTEST_TOKEN:
+    if config.token and len(config.token) < SHORTEST_TOKEN:
         raise InputError("STEPSWEEP_TOKEN", f"needs at least {SHORTEST_TOKEN} characters; try `openssl rand -hex 24`")
-    if settings.webhooks and not settings.webhook_secret:
+    if config.webhooks and not config.webhook_secret:
         raise InputError("STEPSWEEP_WEBHOOK_SECRET", "is needed to sign the calls to STEPSWEEP_WEBHOOKS")
-    context, listener = Context(settings), _listen(host, port)
+    context, listener = Context(config), _listen(host, port)
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://{f'[{shown_host}]' if ':' in shown_host else shown_host}:{listener.getsockname()[1]}"
     token, server, dispatcher = tokens.operator_token(context), _http_server(context), Dispatcher(context)
@@ -61,10 +62,10 @@ def serve(settings: Settings, host: str, port: int, on_ready: Callable[[str, str
         signal.signal(each, lambda *_: setattr(server, "should_exit", True))
     dispatcher.start()
     try:
-        for chore in (schedules.fire_due, webhooks.deliver_due):
+        for chore in (timetable.fire_due, webhooks.deliver_due):
             threading.Thread(target=_repeat, args=[chore, context, dispatcher.lease], daemon=True).start()
-        with announcing(settings, url, context.id):
-            on_ready(url, None if settings.token else token)
+        with announcing(config, url, context.id):
+            on_ready(url, None if config.token else token)
             server.run([listener])
     finally:
         log.info("Stopping; unfinished sweeps go on at the next start")
@@ -87,10 +88,10 @@ def _repeat(chore: Callable[[Context, float], None], context: Context, dispatchi
 class PrivateService:
     """The API on a free port of loopback, with a token that only this process knows."""
 
-    def __init__(self, settings: Settings, pool: Pool | None = None) -> None:
+    def __init__(self, config: Config, pool: Pool | None = None) -> None:
         """With a pool, it dispatches from the start; else from the first call of `train`."""
         self.token = tokens.new_secret()
-        self._context = Context(settings.model_copy(update={"token": self.token}), is_private=True)
+        self._context = Context(config.model_copy(update={"token": self.token}), is_private=True)
         self._closing, self._is_dispatching = ExitStack(), False
         if pool:
             self._dispatch(pool)

@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from ..workers.pool.handle import Pool
-from .settings import Settings
+from .config import Config
 
 
-def start_pool(settings: Settings) -> Pool:
-    return Pool(settings.ray_address, settings.cpus, settings.folder("data"), settings.silence_seconds)
+def start_pool(config: Config) -> Pool:
+    return Pool(config.ray_address, config.cpus, config.folder("data"), config.silence_seconds)
 
 
 @contextmanager
-def announcing(settings: Settings, url: str, name: str) -> Iterator[None]:
+def announcing(config: Config, url: str, name: str) -> Iterator[None]:
     """Lets commands find this server. The lock dies with the process, so no token goes to a port's next owner."""
-    file = settings.folder("servers") / f"{name}.url"
+    file = config.folder("servers") / f"{name}.url"
     with FileLock(file.with_suffix(".lock")):
         file.write_text(url)
         try:
@@ -25,8 +25,8 @@ def announcing(settings: Settings, url: str, name: str) -> Iterator[None]:
             file.unlink(missing_ok=True)
 
 
-def running_server(settings: Settings) -> str | None:
-    for file in sorted((settings.home / "servers").glob("*.url")):
+def running_server(config: Config) -> str | None:
+    for file in sorted((config.home / "servers").glob("*.url")):
         try:
             with FileLock(file.with_suffix(".lock"), timeout=0):
                 file.unlink(missing_ok=True)

@@ -2,13 +2,13 @@
 
 from pydantic import BaseModel
 
-from .results import Figure
+from .results import Finite
 
 
 class Standing(BaseModel):
-    best: Figure
-    best_lr: Figure
-    good_decades: Figure
+    best: Finite
+    best_lr: Finite
+    good_decades: Finite
     good_range: tuple[float, float] | None
 
 

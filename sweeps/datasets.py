@@ -10,8 +10,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from .errors import InputError, listing, unknown
-from .fields import key_of
-from .tasks import ModelKind, TaskSpec
+from .spec.fields import key_of
+from .spec.task import ModelKind, TaskSpec
 
 MAX_CLASSES = 1000
 MAX_GUESSED_CLASSES = 20

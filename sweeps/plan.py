@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from .spec import Dimension, LrSchedule, Resources
-from .tasks import ModelKind, TaskSettings, kind_of
+from .spec.sweep import Dimension, LrSchedule, Resources
+from .spec.task import ModelKind, TaskSettings, kind_of
+from .view import View
 
 Options = dict[str, JsonValue]
 
@@ -17,7 +18,7 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Task(TaskSettings):
+class ResolvedTask(TaskSettings):
     data: str | None = None
     """A data set's hash, or the name of generated data."""
     validation_data: str | None = None
@@ -47,7 +48,7 @@ class Extent(Frozen):
 class Problem(Frozen):
     """All that a run depends on but its optimizer and seed. Methods are compared within one problem."""
 
-    task: Task
+    task: ResolvedTask
     batch_size: int
     steps: int
     lr_schedule: LrSchedule
@@ -94,15 +95,6 @@ class Method(Frozen):
 class Tuning(Frozen):
     trials: int
     seeds: list[int]
-
-
-class View(Frozen):
-    """How results are scored. It can change without training again."""
-
-    metric: str
-    tolerance: float
-    target: float | None
-    aggregate: Literal["mean", "median"]
 
 
 class Plan(Frozen):

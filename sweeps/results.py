@@ -7,10 +7,10 @@ from pydantic import AfterValidator, BaseModel
 
 from .plan import Options, titled
 
-Figure = Annotated[
+Finite = Annotated[
     float | None, AfterValidator(lambda value: value if value is not None and math.isfinite(value) else None)
 ]
-Interval = tuple[Figure, Figure] | None
+Interval = tuple[Finite, Finite] | None
 Flag = Literal["edge", "cliff", "no_progress", "incomplete"]
 State = Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
 
@@ -28,10 +28,10 @@ FLAG_ADVICE: dict[Flag, str] = {
 
 class Point(BaseModel):
     lr: float
-    score: Figure
-    low: Figure
+    score: Finite
+    low: Finite
     """The lowest of the seeds; `high` is the highest."""
-    high: Figure
+    high: Finite
     runs: int
     diverged: int
 
@@ -46,8 +46,8 @@ class TrialResult(BaseModel):
     number: int
     lr: float
     options: Options
-    score: Figure
-    best_so_far: Figure
+    score: Finite
+    best_so_far: Finite
     diverged: bool
 
 
@@ -65,17 +65,17 @@ class MethodResult(BaseModel):
     options: Options
     axes: Options
     setting: int
-    initial: Figure = None
-    target: Figure = None
-    best: Figure = None
-    best_lr: Figure = None
-    good_decades: Figure = None
-    own_good_decades: Figure = None
+    initial: Finite = None
+    target: Finite = None
+    best: Finite = None
+    best_lr: Finite = None
+    good_decades: Finite = None
+    own_good_decades: Finite = None
     good_range: tuple[float, float] | None = None
-    sensitivity: Figure = None
+    sensitivity: Finite = None
     flags: list[Flag] = []
     intervals: Intervals = Intervals()
-    best_of: dict[int, Figure] = {}
+    best_of: dict[int, Finite] = {}
     """The expected best score after n random tries."""
     curve: list[Point] = []
     search: SearchResult | None = None
@@ -94,7 +94,7 @@ class MethodResult(BaseModel):
 class SettingResult(BaseModel):
     axes: Options
     verdict: str
-    scale_spread: Figure = None
+    scale_spread: Finite = None
 
 
 class Results(BaseModel):

@@ -60,14 +60,14 @@ def database_url(request, tmp_path):
 def make_direct(tmp_path):
     """A service without Ray: its real planning, storage and engine, driven from the test."""
     from benchmarks.direct import Direct
+    from stepsweep.service.config import Config
     from stepsweep.service.context import Context
-    from stepsweep.service.settings import Settings
 
     made = []
 
     def make(is_private=True, **options):
-        settings = Settings(**{"home": tmp_path / "home", "data_dir": DATA, **options})
-        made.append(Direct(Context(settings, is_private)))
+        config = Config(**{"home": tmp_path / "home", "data_dir": DATA, **options})
+        made.append(Direct(Context(config, is_private)))
         return made[-1]
 
     yield make

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cache
 
 from ..optimizers import RULES
-from ..sweeps.messages import Metrics, Order, Outcome, Pack, PackedRun, PackReport, Report
 from ..sweeps.plan import Problem
+from ..sweeps.protocol import Metrics, Order, Outcome, Pack, PackedRun, PackReport, Report
 from .allocator import keep_freed_memory
 from .data.splits import Fetch
 from .plugins.importing import import_plugins, load_optimizer

@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from .. import optimizers
-from ..sweeps import spec
+from ..sweeps.spec import sweep
 
 LIBRARIES = ("torch", "numpy", "scipy", "llvmlite", "pillow", "transformers")
 
@@ -16,7 +16,7 @@ LIBRARIES = ("torch", "numpy", "scipy", "llvmlite", "pillow", "transformers")
 @cache
 def software() -> dict[str, str]:
     folders = [Path(__file__).parent, Path(optimizers.__file__).parent]
-    sources = [*(path for folder in folders for path in sorted(folder.rglob("*.py"))), Path(spec.__file__)]
+    sources = [*(path for folder in folders for path in sorted(folder.rglob("*.py"))), Path(sweep.__file__)]
     versions = {"training code": hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]}
     for name in ("stepsweep", *LIBRARIES):
         with suppress(PackageNotFoundError):

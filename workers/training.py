@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..optimizers import Rule
-from ..sweeps.messages import Curve, Measures, Metrics, Outcome, Pack, PackReport, RunStatus
 from ..sweeps.plan import Problem
+from ..sweeps.protocol import Curve, Measures, Metrics, Outcome, Pack, PackReport, RunStatus
 from .batches import BatchOrder
 from .software import fingerprint
 from .workload import CURVE_POINTS, Trainer, Workload

@@ -11,7 +11,7 @@ import numpy as np
 from ..optimizers import Rule
 
 if TYPE_CHECKING:  # The GPU benchmark runs this module where pydantic is not installed.
-    from ..sweeps.messages import Metrics, PackedRun
+    from ..sweeps.protocol import Metrics, PackedRun
 
 CURVE_POINTS = 20
 

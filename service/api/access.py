@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from .. import tokens
 from ..context import Context
 from ..errors import Forbidden
 from ..schemas import Caller
+from . import tokens
 
 # Another site's page cannot add a header to a request, not even from another port of this host.
 PAGE_HEADER = "Stepsweep-Page"

@@ -18,12 +18,12 @@ from ...sweeps.errors import InputError, Mistake
 from ..context import Context
 from ..db.database import DATABASE_AWAY, cause_of
 from ..errors import Refusal
-from ..metrics import Metrics
 from ..schemas import Failure
 from ..web import pages, rendering, schedule_pages, signin, sweep_pages
-from . import catalog, operations, results, schedules, sweeps
+from . import answers, data, offerings, operations, schedules, sweeps
 from .access import SIGNED_IN
 from .bodies import DOCUMENTS
+from .prometheus import Monitor
 
 PREFIX = "/api/v1"
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
@@ -43,9 +43,9 @@ class _App(FastAPI):
 
 def create_app(context: Context) -> FastAPI:
     app = _App(title="stepsweep", version=version("stepsweep"), openapi_url=None)
-    app.state.context, app.state.metrics = context, Metrics(context)
+    app.state.context, app.state.metrics = context, Monitor(context)
     failures: dict[int | str, dict[str, Any]] = {code: {"model": Failure} for code in (422, "4XX")}
-    for module in (sweeps, results, catalog, schedules, operations):
+    for module in (sweeps, answers, offerings, data, schedules, operations):
         app.include_router(module.router, prefix=PREFIX, dependencies=[SIGNED_IN], responses=failures)
     app.include_router(operations.root_router)
     if not context.is_private:
@@ -90,7 +90,7 @@ def _status_and_message(error: Exception) -> tuple[int, str]:
 class _Envelope:
     """Times each request, adds the safe headers, and turns away NUL, which PostgreSQL cannot even search for."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, metrics: Monitor) -> None:
         self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
-from ...sweeps.document import MAX_BYTES, parse_json, parse_yaml
-from ...sweeps.fields import Document
+from ...sweeps.spec.document import MAX_BYTES, parse_json, parse_yaml
+from ...sweeps.spec.fields import Document
 from ..errors import TooLarge
 
 # The OpenAPI document needs these schemas, and FastAPI does not see bodies that we parse ourselves.

@@ -6,8 +6,9 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import text
 
-from .. import tokens, views
 from ..schemas import Caller, IssuedToken, NewToken, Token, Workers
+from ..sweeps import views
+from . import tokens
 from .access import OPERATOR_ONLY, SIGNED_IN, Service, User
 from .bodies import body_of, described
 

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Header, Query
 from fastapi.concurrency import run_in_threadpool
 
-from ...sweeps.document import to_yaml
-from ...sweeps.messages import RunStatus, Stage
+from ...sweeps.protocol import RunStatus, Stage
 from ...sweeps.results import ACTIVE_STATES, State
-from ...sweeps.spec import Extension, Spec
-from .. import sweeps, views
+from ...sweeps.spec.document import to_yaml
+from ...sweeps.spec.sweep import Extension, Spec
 from ..schemas import Checked, Event, Page, Provenance, RunRecord, Sweep
+from ..sweeps import actions, views
 from .access import Service, User
 from .bodies import body_of, described
 
@@ -30,13 +30,13 @@ def submit(
     idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
 ) -> Sweep:
     """Queue a sweep. Sent again with the same Idempotency-Key, it returns the first sweep."""
-    return views.sweep(context, sweeps.submit(context, spec, user.name, idempotency_key))
+    return views.sweep(context, actions.submit(context, spec, user.name, idempotency_key))
 
 
 @router.post("/check", openapi_extra=described(Spec))
 def check(context: Service, spec: Annotated[Spec, body_of(Spec)]) -> Checked:
     """Resolve a spec without training anything."""
-    plan = sweeps.make_plan(context, spec)
+    plan = actions.make_plan(context, spec)
     return Checked(
         runs=plan.expected_runs, estimated=plan.is_adaptive, spec=spec.given(), yaml=to_yaml(spec.given()), plan=plan
     )
@@ -104,18 +104,18 @@ def events(
 @router.post("/{sweep_id}/extend", openapi_extra=described(Extension))
 def extend(context: Service, user: User, sweep_id: str, extension: Annotated[Extension, body_of(Extension)]) -> Sweep:
     """Add seeds, step sizes or methods. Only what is new is trained."""
-    sweeps.extend(context, sweep_id, extension, user.name)
+    actions.extend(context, sweep_id, extension, user.name)
     return views.sweep(context, sweep_id)
 
 
 @router.post("/{sweep_id}/{action}")
 def act(context: Service, user: User, sweep_id: str, action: Literal["cancel", "pause", "resume", "retry"]) -> Sweep:
     """Cancel, pause or resume a sweep, or retry its failed and cancelled runs."""
-    sweeps.act(context, sweep_id, action, user.name)
+    actions.act(context, sweep_id, action, user.name)
     return views.sweep(context, sweep_id)
 
 
 @router.delete("/{sweep_id}", status_code=204)
 def delete(context: Service, sweep_id: str) -> None:
     """Delete a sweep and its runs. Sweeps that reused them keep their own copies."""
-    sweeps.remove(context, sweep_id)
+    actions.remove(context, sweep_id)

@@ -6,14 +6,14 @@ import sys
 
 import typer
 
-from . import catalog, operations, results, schedules, training
+from . import data, operations, reports, schedules, specs, training
 
 app = typer.Typer(
     help="Measure how sensitive each optimizer is to its step size.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for module in (training, results, catalog, schedules, operations):
+for module in (training, reports, specs, data, schedules, operations):
     app.add_typer(module.commands)
 
 
@@ -28,7 +28,7 @@ def main() -> None:
         from sqlalchemy.exc import OperationalError
 
         from ...sweeps.errors import InputError
-        from ..connection import ServiceError
+        from ..client.connection import ServiceError
         from .output import complain
 
         if isinstance(error, OperationalError):

@@ -26,10 +26,10 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
 ) -> None:
     """Serve the API and the dashboard, train queued sweeps and fire schedules."""
+    from ..config import Config
     from ..server import serve as run_server
-    from ..settings import Settings
 
-    settings = Settings.from_environment()
+    config = Config.from_environment()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("stepsweep").setLevel(logging.INFO)
 
@@ -38,9 +38,9 @@ def serve(
         if first_token and sys.stdout.isatty():
             print(f"Sign in: {url}/login#{first_token}", flush=True)
         elif first_token:  # Output that is not a terminal is likely a log.
-            print(f"Sign in at {url}/login with the token in {settings.token_file}", flush=True)
+            print(f"Sign in at {url}/login with the token in {config.token_file}", flush=True)
 
-    run_server(settings, host, port, on_ready)
+    run_server(config, host, port, on_ready)
 
 
 @commands.command(rich_help_panel=PANEL)

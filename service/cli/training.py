@@ -28,14 +28,14 @@ def run(
     """Train a sweep on this machine, with no server. Ctrl-C pauses it."""
     from ...sweeps.wording import plan_summary
     from ..client import Client
-    from ..settings import Settings
+    from ..config import Config
 
     with Client(local=True) as client:
         sweep = client.submit(spec)
         for line in plan_summary(client.provenance(sweep.id).plan):
             output.note(line)
         follow(client, sweep.id, as_json)
-        report = report or Settings.from_environment().folder("reports") / f"{sweep.id}.html"
+        report = report or Config.from_environment().folder("reports") / f"{sweep.id}.html"
         report.write_bytes(client.report(sweep.id))
         output.note(f"Report: {report.absolute()}")
 
@@ -119,7 +119,7 @@ def extend(
     as_json: Json = False,
 ) -> None:
     """Add seeds, step sizes or methods to a sweep. Only what is new is trained."""
-    from ...sweeps.document import parse_yaml
+    from ...sweeps.spec.document import parse_yaml
 
     def read(text: str | None) -> Any:
         return text and parse_yaml((f"[{text}]" if "," in text and text[0] not in "[{" else text).encode())

@@ -14,7 +14,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
 from ...sweeps.errors import InputError
-from ..settings import Settings
+from ..config import Config
 from .models import Base
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -27,11 +27,11 @@ def cause_of(error: Exception) -> str:
     return str(getattr(error, "strerror", None) or getattr(error, "orig", error)).partition("\n")[0]
 
 
-def _url(settings: Settings) -> URL:
-    if not settings.database_url:
-        return URL.create("sqlite", database=str(settings.folder("") / "stepsweep.db"))
+def _url(config: Config) -> URL:
+    if not config.database_url:
+        return URL.create("sqlite", database=str(config.folder("") / "stepsweep.db"))
     try:
-        url = make_url(settings.database_url)
+        url = make_url(config.database_url)
     except (ArgumentError, ValueError):
         url = URL.create("unreadable")
     if url.get_backend_name() in ("postgres", "postgresql"):
@@ -42,8 +42,8 @@ def _url(settings: Settings) -> URL:
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
-        url = _url(settings)
+    def __init__(self, config: Config) -> None:
+        url = _url(config)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = create_engine(
             url,

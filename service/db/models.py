@@ -196,7 +196,7 @@ class DeliveryRow(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     address_digest: Mapped[str]
-    """The address itself is a secret, and stays in the settings."""
+    """The address itself is a secret, and stays in the configuration."""
     body: Mapped[str]
     attempts: Mapped[int] = mapped_column(default=0)
     next_at: Mapped[float] = mapped_column(default=time.time)

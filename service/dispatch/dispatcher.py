@@ -11,9 +11,9 @@ from typing import Any
 
 from sqlalchemy import select, update
 
-from ...sweeps.messages import NodesChanged, Order, PoolEvent, PoolStopped, WorkerKind, WorkerReady, WorkerReported
+from ...sweeps.protocol import NodesChanged, Order, PoolEvent, PoolStopped, WorkerKind, WorkerReady, WorkerReported
 from ...sweeps.results import ACTIVE_STATES
-from ...sweeps.spec import Resources
+from ...sweeps.spec.sweep import Resources
 from ...workers.pool.handle import Pool
 from ..context import Context
 from ..db.database import DATABASE_AWAY, cause_of
@@ -21,9 +21,9 @@ from ..db.models import SweepRow
 from ..schemas import PoolStatus
 from ..startup import start_pool
 from . import packs, rounds
-from .crew import Crew, Member
+from .assigning import Assigner, Assignment
 from .lease import Lease, is_unheld
-from .sharing import TURN_SECONDS, Claim, why_no_node_fits
+from .sharing import TURN_SECONDS, Demand, why_no_node_fits
 
 POLL_SECONDS = 0.25
 TIDY_SECONDS = 2
@@ -41,7 +41,7 @@ class Dispatcher:
         self.lease = Lease(context)
         self._events: deque[tuple[Pool, PoolEvent]] = deque()
         self._wake = threading.Event()
-        self._crew: Crew | None = None
+        self._assigner: Assigner | None = None
         self._served: dict[str, float] = {}
         self._sweeps: dict[str, Any] = {}
         self._failed_starts, self._restart_at, self._pool_failure = 0, 0.0, ""
@@ -76,25 +76,25 @@ class Dispatcher:
         self._close_pool()
 
     def _has_work_in_hand(self) -> bool:
-        return bool(self._crew and any(member.packs for member in self._crew.members.values()))
+        return bool(self._assigner and any(assignment.packs for assignment in self._assigner.assignments.values()))
 
     def _tick(self) -> None:
         if not self.lease.is_held:
             self._close_pool()
             return
-        if self._crew is None and self._stop_by is None and time.monotonic() >= self._restart_at:
+        if self._assigner is None and self._stop_by is None and time.monotonic() >= self._restart_at:
             self._open_pool()
         while self._events:
             pool, event = self._events[0]
-            if self._crew and pool is self._crew.pool:
-                self._handle(self._crew, event)
+            if self._assigner and pool is self._assigner.pool:
+                self._handle(self._assigner, event)
             self._events.popleft()  # Only now: a report waits here while the database is away.
         self._read_queue()
-        claims = {} if self._stop_by else self._claims()
-        if self._crew:
-            self._crew.direct(claims, self._is_unended, is_stopping=self._stop_by is not None)
+        demands = {} if self._stop_by else self._demands()
+        if self._assigner:
+            self._assigner.direct(demands, self._is_unended, is_stopping=self._stop_by is not None)
             unplanned = [name for name, row in self._sweeps.items() if not row.resources]
-            self.lease.status = self._crew.status(claims, unplanned)
+            self.lease.status = self._assigner.status(demands, unplanned)
         else:
             self.lease.status = PoolStatus(waiting=dict.fromkeys(self._sweeps, f"Ray stopped: {self._pool_failure}"))
         if self._stop_by is None:
@@ -105,9 +105,9 @@ class Dispatcher:
 
     def _open_pool(self) -> None:
         try:
-            pool, self._early_pool = self._early_pool or start_pool(self._context.settings), None
+            pool, self._early_pool = self._early_pool or start_pool(self._context.config), None
         except OSError as error:
-            self._pool_stopped(f"{self._context.settings.ray_address or 'its process'}: {error.strerror}")
+            self._pool_stopped(f"{self._context.config.ray_address or 'its process'}: {error.strerror}")
             return
 
         def on_event(event: PoolEvent) -> None:
@@ -115,13 +115,13 @@ class Dispatcher:
             self._wake.set()
 
         pool.listen(on_event)
-        self._crew = Crew(pool, self._context.settings, self._make_order)
-        self._crew.last_failure = self._pool_failure
+        self._assigner = Assigner(pool, self._context.config, self._make_order)
+        self._assigner.last_failure = self._pool_failure
 
     def _close_pool(self) -> None:
-        for pool in filter(None, [self._early_pool, self._crew.pool if self._crew else None]):
+        for pool in filter(None, [self._early_pool, self._assigner.pool if self._assigner else None]):
             pool.close()
-        self._crew = self._early_pool = None
+        self._assigner = self._early_pool = None
 
     def _pool_stopped(self, cause: str) -> None:
         log.warning("Ray stopped, and will be started again: %s", cause)
@@ -129,32 +129,32 @@ class Dispatcher:
         self._restart_at = time.monotonic() + min(LONGEST_RESTART_PAUSE, 2**self._failed_starts - 1)
         self._failed_starts, self._pool_failure = self._failed_starts + 1, cause
 
-    def _handle(self, crew: Crew, event: PoolEvent) -> None:
+    def _handle(self, assigner: Assigner, event: PoolEvent) -> None:
         if isinstance(event, PoolStopped):
             self._pool_stopped(event.cause)
         elif isinstance(event, NodesChanged):
-            crew.nodes = event.nodes
+            assigner.nodes = event.nodes
         elif isinstance(event, WorkerReady):
-            crew.members[event.worker] = Member(event)
-            crew.last_failure, self._failed_starts, self._pool_failure = None, 0, ""
-        elif not (member := crew.members.get(event.worker)):
-            # A late report holds no lease and is ignored. A worker that never became ready failed to start.
+            assigner.assignments[event.worker] = Assignment(event)
+            assigner.last_failure, self._failed_starts, self._pool_failure = None, 0, ""
+        elif not (assignment := assigner.assignments.get(event.worker)):
+            # A late report belongs to no assignment and is ignored. A worker that never became ready failed to start.
             if not isinstance(event, WorkerReported) and event.cause:
                 log.warning("A worker failed to start: %s", event.cause)
-                crew.last_failure = self._pool_failure = event.cause.splitlines()[-1]
+                assigner.last_failure = self._pool_failure = event.cause.splitlines()[-1]
                 self._failed_starts += 1
         elif isinstance(event, WorkerReported):
-            assert member.sweep
-            with self._failing_only(member.sweep):
-                packs.store_report(self._context, member.sweep, event.report, member.info)
-            self._served[member.sweep] = self._served.get(member.sweep, 0) + event.report.seconds
-            member.packs = [] if event.report.holding is None else [event.report.holding]
-            member.is_busy, member.since = False, time.monotonic()
+            assert assignment.sweep
+            with self._failing_only(assignment.sweep):
+                packs.store_report(self._context, assignment.sweep, event.report, assignment.info)
+            self._served[assignment.sweep] = self._served.get(assignment.sweep, 0) + event.report.seconds
+            assignment.packs = [] if event.report.holding is None else [event.report.holding]
+            assignment.is_busy, assignment.since = False, time.monotonic()
         else:
-            if member.sweep and member.packs:
-                with self._failing_only(member.sweep):
-                    packs.store_death(self._context, member.sweep, member.packs, event.cause or "it ended")
-            del crew.members[event.worker]
+            if assignment.sweep and assignment.packs:
+                with self._failing_only(assignment.sweep):
+                    packs.store_death(self._context, assignment.sweep, assignment.packs, event.cause or "it ended")
+            del assigner.assignments[event.worker]
 
     def _read_queue(self) -> None:
         holder = self._context.holder
@@ -167,17 +167,17 @@ class Dispatcher:
         # A newcomer starts far enough behind to take a worker from a long pack at once.
         self._served = dict.fromkeys(self._sweeps, min(served.values(), default=0.0) - 2 * TURN_SECONDS) | served
 
-    def _claims(self) -> dict[str, Claim]:
-        def claim(row: Any) -> Claim:
+    def _demands(self) -> dict[str, Demand]:
+        def demand(row: Any) -> Demand:
             # A plug-in may read data that has changed since the last sweep, so its workers serve this one alone.
             kind = WorkerKind(Resources(**row.resources), row.plugins and f"{row.plugins} for {row.id}")
-            return Claim(row.id, row.owner, row.priority, kind, row.open_packs, self._served[row.id])
+            return Demand(row.id, row.owner, row.priority, kind, row.open_packs, self._served[row.id])
 
-        return {name: claim(row) for name, row in self._sweeps.items() if row.open_packs}
+        return {name: demand(row) for name, row in self._sweeps.items() if row.open_packs}
 
     def _advance_sweeps(self) -> None:
         """After the orders, and for a short time only, so that planning keeps no worker waiting for long."""
-        nodes, deadline = self._crew.nodes if self._crew else None, time.monotonic() + POLL_SECONDS
+        nodes, deadline = self._assigner.nodes if self._assigner else None, time.monotonic() + POLL_SECONDS
         for name, row in self._sweeps.items():
             with self._failing_only(name):
                 if reason := self._hopeless(row):
@@ -192,8 +192,8 @@ class Dispatcher:
         """Why waiting will not help. A cluster can grow, and a service's operator can mend Ray."""
         if self._context.is_private and self._failed_starts >= FAILED_STARTS_BEFORE_GIVING_UP:
             return f"Ray could not start workers: {self._pool_failure}"
-        if row.open_packs and self._crew and self._crew.nodes and not self._context.settings.ray_address:
-            return why_no_node_fits(Resources(**row.resources), self._crew.nodes)
+        if row.open_packs and self._assigner and self._assigner.nodes and not self._context.config.ray_address:
+            return why_no_node_fits(Resources(**row.resources), self._assigner.nodes)
         return None
 
     def _make_order(self, sweep_id: str, taken: set[int], most: int) -> Order | None:

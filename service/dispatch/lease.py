@@ -55,7 +55,7 @@ class Lease:
             log.warning("Could not hand over dispatching; the lease will run out by itself")
 
     def _keep_renewing(self) -> None:
-        while not self._released.wait(min(0.5, self._context.settings.takeover_seconds / 4)):
+        while not self._released.wait(min(0.5, self._context.config.takeover_seconds / 4)):
             try:
                 self._renew()
             except SQLAlchemyError as error:
@@ -73,7 +73,7 @@ class Lease:
             is_available = or_(DispatcherRow.holder == context.id, DispatcherRow.expires_at < now)
             renewal = update(DispatcherRow).where(DispatcherRow.role == self._role, is_available)
             values = {
-                "expires_at": now + context.settings.takeover_seconds,
+                "expires_at": now + context.config.takeover_seconds,
                 "status": self.status.model_dump(mode="json"),
             }
             is_held = session.connection().execute(renewal.values(holder=context.id, **values)).rowcount == 1

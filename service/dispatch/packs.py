@@ -11,15 +11,15 @@ from typing import Any
 from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
-from ...sweeps.messages import Order, Outcome, Pack, PackedRun, PackReport, Report, WorkerReady
 from ...sweeps.plan import Plan
 from ...sweeps.planning.packs import options_of
+from ...sweeps.protocol import Order, Outcome, Pack, PackedRun, PackReport, Report, WorkerReady
 from ...workers.data.known import GENERATED
 from ...workers.software import fingerprint
-from ..blobs import replacing
 from ..context import Context
 from ..db.models import EventRow, PackRow, RunRow, SweepRow
 from ..schemas import Environment
+from ..storage.blobs import replacing
 from .rounds import add_packs_again
 
 TRIES_AFTER_ERRORS = 3
@@ -38,7 +38,7 @@ def plan_of(context: Context, sweep_id: str, revision: int) -> Plan | None:
 
 
 def _checkpoint(context: Context, sweep_id: str, pack_id: int) -> Path:
-    return context.settings.home / "checkpoints" / sweep_id / str(pack_id)
+    return context.config.home / "checkpoints" / sweep_id / str(pack_id)
 
 
 def _members(session: Session, pack_ids: Collection[int]) -> defaultdict[int, list[Any]]:
@@ -96,7 +96,7 @@ def store_report(context: Context, sweep_id: str, report: Report, worker: Worker
 def _save_checkpoint(context: Context, sweep_id: str, report: PackReport) -> str | None:
     target = _checkpoint(context, sweep_id, report.pack)
     try:
-        (context.settings.folder("checkpoints") / sweep_id).mkdir(exist_ok=True)
+        (context.config.folder("checkpoints") / sweep_id).mkdir(exist_ok=True)
         with replacing(target) as path:
             path.write_bytes(report.checkpoint or b"")
     except OSError as error:
@@ -183,7 +183,7 @@ def store_death(context: Context, sweep_id: str, pack_ids: Collection[int], caus
 
 def remove_stale_checkpoints(context: Context) -> None:
     """Those of sweeps that were cancelled, deleted or ended elsewhere."""
-    folders = list(context.settings.folder("checkpoints").iterdir())
+    folders = list(context.config.folder("checkpoints").iterdir())
     with context.database.read() as session:
         unended = select(SweepRow.id).where(
             SweepRow.id.in_([each.name for each in folders]), SweepRow.ended_at.is_(None)

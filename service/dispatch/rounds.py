@@ -10,17 +10,18 @@ from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
 from ...sweeps.analysis.figures import analyse
-from ...sweeps.messages import Node, Run
 from ...sweeps.plan import Plan
 from ...sweeps.planning.packs import Device, content_keys, into_packs
 from ...sweeps.planning.rounds import next_round
+from ...sweeps.protocol import Node, Run
 from ...sweeps.results import ACTIVE_STATES, State
-from ...sweeps.spec import Resources
+from ...sweeps.spec.sweep import Resources
 from ...workers.software import fingerprint, software
-from .. import baselines, webhooks
 from ..context import Context
 from ..db.models import EventRow, PackRow, RunRow, SweepRow
-from ..results import stored_runs
+from ..schedules import baselines
+from ..sweeps.scoring import stored_runs
+from . import webhooks
 
 KEYS_PER_QUERY = 2000
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from ...sweeps.messages import Node, WorkerKind
-from ...sweeps.spec import Resources
+from ...sweeps.protocol import Node, WorkerKind
+from ...sweeps.spec.sweep import Resources
 
 # Taking a worker from a long pack costs a checkpoint, so equals take turns of this length.
 TURN_SECONDS = 30.0
@@ -15,7 +15,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass
-class Claim:
+class Demand:
     """A sweep that has packs to train."""
 
     sweep: str
@@ -39,15 +39,15 @@ class Allocation(NamedTuple):
     """Workers that must make room."""
 
 
-def most_deserving(claims: Sequence[Claim], working: Sequence[Claim], incumbent: Claim | None) -> Claim | None:
-    """Who gets a worker, given the claims that all other workers serve. `incumbent` has a pack on it."""
+def most_deserving(demands: Sequence[Demand], working: Sequence[Demand], incumbent: Demand | None) -> Demand | None:
+    """Who gets a worker, given the demands that all other workers serve. `incumbent` has a pack on it."""
     by_owner, by_sweep = Counter(each.owner for each in working), Counter(each.sweep for each in working)
 
-    def rank(claim: Claim) -> tuple[float, ...]:
-        head_start = TURN_SECONDS * (claim is incumbent)
-        return -claim.priority, by_owner[claim.owner], by_sweep[claim.sweep], claim.served - head_start
+    def rank(demand: Demand) -> tuple[float, ...]:
+        head_start = TURN_SECONDS * (demand is incumbent)
+        return -demand.priority, by_owner[demand.owner], by_sweep[demand.sweep], demand.served - head_start
 
-    return min(claims, key=rank, default=None)
+    return min(demands, key=rank, default=None)
 
 
 def why_no_node_fits(resources: Resources, nodes: Sequence[Node]) -> str | None:
@@ -75,15 +75,15 @@ class _Room:
         self.left[node][1] -= kind.resources.gpu
 
 
-def allocate(nodes: Sequence[Node], claims: Sequence[Claim], workers: Sequence[Placed]) -> Allocation:
+def allocate(nodes: Sequence[Node], demands: Sequence[Demand], workers: Sequence[Placed]) -> Allocation:
     """Hands out room one worker at a time. Workers stay where they are unless their room is needed."""
-    room, unclaimed, wanted = _Room(nodes), list(workers), Counter[WorkerKind]()
+    room, unplaced, wanted = _Room(nodes), list(workers), Counter[WorkerKind]()
     full: set[WorkerKind] = set()
-    for kind in _turns(claims, full):
-        kept = next((each for each in unclaimed if each.kind == kind and room.fits(kind, each.node)), None)
+    for kind in _turns(demands, full):
+        kept = next((each for each in unplaced if each.kind == kind and room.fits(kind, each.node)), None)
         if kept:
-            unclaimed.remove(kept)
-        crowding = Counter(each.node for each in unclaimed)
+            unplaced.remove(kept)
+        crowding = Counter(each.node for each in unplaced)
         fitting = [node for node in room.left if room.fits(kind, node)]
         # Prefer nodes where nobody has to leave, and spare the nodes that have GPUs.
         node = (
@@ -97,7 +97,7 @@ def allocate(nodes: Sequence[Node], claims: Sequence[Claim], workers: Sequence[P
             room.take(kind, node)
             wanted[kind] += 1
     surplus = set()
-    for each in unclaimed:
+    for each in unplaced:
         if room.fits(each.kind, each.node):
             room.take(each.kind, each.node)
         else:
@@ -105,10 +105,10 @@ def allocate(nodes: Sequence[Node], claims: Sequence[Claim], workers: Sequence[P
     return Allocation(wanted, surplus)
 
 
-def _turns(claims: Sequence[Claim], full: set[WorkerKind]) -> Iterator[WorkerKind]:
-    in_order = sorted(claims, key=lambda claim: (-claim.priority, claim.served // TURN_SECONDS, claim.sweep))
-    for _, equals in groupby(in_order, key=lambda claim: claim.priority):
+def _turns(demands: Sequence[Demand], full: set[WorkerKind]) -> Iterator[WorkerKind]:
+    in_order = sorted(demands, key=lambda demand: (-demand.priority, demand.served // TURN_SECONDS, demand.sweep))
+    for _, equals in groupby(in_order, key=lambda demand: demand.priority):
         rivals, given = list(equals), 0
-        while rivals := [claim for claim in rivals if claim.packs > given and claim.kind not in full]:
-            yield from (claim.kind for claim in rivals if claim.kind not in full)
+        while rivals := [demand for demand in rivals if demand.packs > given and demand.kind not in full]:
+            yield from (demand.kind for demand in rivals if demand.kind not in full)
             given += 1

@@ -8,15 +8,17 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from ...sweeps.charts import sensitivity
-from ...sweeps.document import parse_yaml
 from ...sweeps.errors import InputError
 from ...sweeps.results import State
-from ...sweeps.spec import Spec
-from .. import cron, datasets, views
+from ...sweeps.spec.document import parse_yaml
+from ...sweeps.spec.sweep import Spec
 from ..api.access import Service, User
-from ..api.results import compare_with
+from ..api.answers import compare_with
 from ..errors import NotFound
-from ..results import results_of
+from ..schedules import cron
+from ..storage import datasets
+from ..sweeps import views
+from ..sweeps.scoring import results_of
 from . import vega
 from .rendering import STATIC, page
 
@@ -107,7 +109,7 @@ def workers(request: Request, context: Service, user: User) -> Response:
 def data_sets(request: Request, context: Service, user: User, name: str | None = None) -> Response:
     shown = datasets.uploaded(context, name) if name else None
     return page(
-        request, "data.html", user, names=datasets.names(context), shown=shown, limit=context.settings.max_upload_mb
+        request, "data.html", user, names=datasets.names(context), shown=shown, limit=context.config.max_upload_mb
     )
 
 
@@ -124,7 +126,7 @@ def openapi(request: Request) -> dict[str, Any]:
 @router.get("/static/{name}")
 def static(context: Service, name: str) -> Response:
     if name == "vega.js":
-        return FileResponse(vega.script_file(context.settings), headers={"Cache-Control": "private, max-age=86400"})
+        return FileResponse(vega.script_file(context.config), headers={"Cache-Control": "private, max-age=86400"})
     if name not in {each.name for each in STATIC.iterdir()}:
         raise NotFound(f"there is no file {name!r}")
     return FileResponse(STATIC / name, headers={"Cache-Control": "private, max-age=300"})

@@ -5,10 +5,10 @@ import secrets
 from ...sweeps.charts import sensitivity
 from ...sweeps.charts.figures import MOST_PANELS, PANEL_CHARTS
 from ...sweeps.charts.style import Chart
-from ...sweeps.document import to_yaml
 from ...sweeps.results import Results
-from .. import views
+from ...sweeps.spec.document import to_yaml
 from ..context import Context
+from ..sweeps import views
 from . import vega
 from .rendering import policy, templates
 
@@ -37,7 +37,7 @@ def report_of(context: Context, results: Results, log: bool) -> str:
             panels=[(panel, charts_of(results, panel, log, has_search)) for panel in panels[:MOST_PANELS]],
             panels_left_out=max(0, len(panels) - MOST_PANELS),
             heat_map=sensitivity.heat_map(results) if len(panels) > 1 else None,
-            vega=vega.script_file(context.settings).read_text(encoding="utf-8").replace("</script", r"<\/script"),
+            vega=vega.script_file(context.config).read_text(encoding="utf-8").replace("</script", r"<\/script"),
             nonce=nonce,
             policy=policy(nonce),
         )

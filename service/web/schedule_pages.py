@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from ...sweeps.charts import progress
-from ...sweeps.document import to_yaml
-from .. import cron, schedules
+from ...sweeps.spec.document import to_yaml
 from ..api.access import Service, User
+from ..schedules import cron, timetable
 from .rendering import page
 
 router = APIRouter(prefix="/schedules")
@@ -13,12 +13,12 @@ router = APIRouter(prefix="/schedules")
 
 @router.get("")
 def all_schedules(request: Request, context: Service, user: User) -> Response:
-    return page(request, "schedules.html", user, schedules=schedules.described(context))
+    return page(request, "timetable.html", user, schedules=timetable.described(context))
 
 
 @router.get("/{schedule_id}")
 def one_schedule(request: Request, context: Service, user: User, schedule_id: str) -> Response:
-    schedule, history = schedules.described(context, schedule_id)[0], schedules.history(context, schedule_id)
+    schedule, history = timetable.described(context, schedule_id)[0], timetable.history(context, schedule_id)
     compared = [(each.sweep.created_at, each.comparison) for each in history if each.comparison]
     return page(
         request,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 
-from .. import tokens
+from ..api import tokens
 from ..api.access import Service, cookie_name, require_page_header
 from .rendering import page
 

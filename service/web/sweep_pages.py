@@ -6,16 +6,16 @@ from fastapi import APIRouter, Query, Request, Response
 
 from ...sweeps.charts import progress, sensitivity
 from ...sweeps.charts.style import Chart, looks
-from ...sweeps.document import to_yaml
-from ...sweeps.messages import RunStatus
 from ...sweeps.plan import Plan
+from ...sweeps.protocol import RunStatus
 from ...sweeps.results import ACTIVE_STATES, MethodResult
+from ...sweeps.spec.document import to_yaml
 from ...sweeps.wording import number
-from .. import views
 from ..api.access import Service, User
-from ..api.results import Scored
+from ..api.answers import Scored
 from ..errors import NotFound
 from ..schemas import RunRecord
+from ..sweeps import views
 from .pages import PageNumber
 from .rendering import page
 from .report import charts_of

@@ -3,13 +3,13 @@
 from importlib.metadata import version
 from pathlib import Path
 
-from ..blobs import replacing
-from ..settings import Settings
+from ..config import Config
+from ..storage.blobs import replacing
 
 
-def script_file(settings: Settings) -> Path:
+def script_file(config: Config) -> Path:
     """Kept in the home folder, since bundling takes a second."""
-    file = settings.folder("cache") / f"vega-{version('vl-convert-python')}.js"
+    file = config.folder("cache") / f"vega-{version('vl-convert-python')}.js"
     if not file.exists():
         import vl_convert
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..comparisons import Comparison, MethodChange, Standing
 from ..errors import InputError, listing
-from ..messages import Run
 from ..plan import Method, Plan, describe_axes
+from ..protocol import Run
 from ..wording import interval, number
 from .curves import length_below, stretches_below
 from .figures import good_stretch
@@ -25,14 +25,14 @@ CONFIDENCE = 0.99
 MOST_ALARMS_SPELLED_OUT = 2
 
 
-class Snapshot(NamedTuple):
+class SweepRuns(NamedTuple):
     id: str
     plan: Plan
     runs: Sequence[Run]
     software: dict[str, str]
 
 
-def compare(baseline: Snapshot, candidate: Snapshot) -> Comparison:
+def compare(baseline: SweepRuns, candidate: SweepRuns) -> Comparison:
     view = baseline.plan.view
     if view.metric not in candidate.plan.metrics:
         raise InputError("", f"the baseline is scored by {view.metric}, which the other sweep does not record")
@@ -115,8 +115,8 @@ def _standing(scores: Scores, target: float, sign: float) -> Standing:
     )
 
 
-def _differences(baseline: Snapshot, candidate: Snapshot) -> list[str]:
-    def facts(each: Snapshot) -> dict[str, str]:
+def _differences(baseline: SweepRuns, candidate: SweepRuns) -> list[str]:
+    def facts(each: SweepRuns) -> dict[str, str]:
         plan, setting = each.plan, each.plan.settings[0]
         problem = setting.problem
         task = problem.task.model_dump(exclude={"data", "validation_data", "features", "categorical", "classes"})

@@ -6,8 +6,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from ..messages import Run
-from ..plan import Method, Plan, View
+from ..plan import Method, Plan
+from ..protocol import Run
 from ..results import (
     ACTIVE_STATES,
     Flag,
@@ -20,6 +20,7 @@ from ..results import (
     State,
     TrialResult,
 )
+from ..view import View
 from . import curves, intervals
 from .scores import Scores, Targets, runs_by_method, score_methods, sign_of, targets_of
 from .trials import importance_of, trials_of

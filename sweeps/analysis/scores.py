@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..messages import Metrics, Run
-from ..plan import Plan, View
+from ..plan import Plan
+from ..protocol import Metrics, Run
+from ..view import View
 
 LEAST_PROGRESS = 0.01
 

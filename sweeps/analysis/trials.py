@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..messages import Run
-from ..plan import Options, Plan, View
-from ..spec import Dimension, SearchRange
+from ..plan import Options, Plan
+from ..protocol import Run
+from ..spec.sweep import Dimension, SearchRange
+from ..view import View
 from .scores import aggregate, capped_score, sign_of
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from ..comparisons import Comparison
-from ..messages import Curve
+from ..protocol import Curve
 from ..results import MethodResult, Results
 from ..wording import number
 from .sensitivity import lines, series_of

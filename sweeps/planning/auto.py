@@ -7,7 +7,7 @@ import numpy as np
 from ..analysis.curves import SENSITIVITY_WINDOW
 from ..analysis.scores import Scores, Targets
 from ..plan import AUTO_POINTS, Problem
-from ..spec import step_size_at
+from ..spec.sweep import step_size_at
 
 COARSE = 2.0
 FINEST = 0.125

@@ -7,9 +7,9 @@ from typing import Any
 
 from ...optimizers import RULES
 from ..errors import InputError, unknown
-from ..fields import as_number, key_of, word
 from ..plan import Method, Options, Problem, Setting
-from ..spec import Dimension, MethodSpec, SearchRange, Spec, step_sizes_of
+from ..spec.fields import as_number, key_of, word
+from ..spec.sweep import Dimension, MethodSpec, SearchRange, Spec, step_sizes_of
 from .catalog import OptimizerInfo
 
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from ..messages import Run
 from ..plan import Method, Options, Plan, Problem
+from ..protocol import Run
 from .widths import FEWEST_FOR_VMAP, linear_width, network_width
 
 Device = Literal["cpu", "cuda"]

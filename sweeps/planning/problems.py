@@ -7,9 +7,9 @@ from typing import Any
 
 from ..datasets import Dataset, Layout, choose_layout
 from ..errors import InputError, listing
-from ..plan import Extent, Options, Problem, Setting, Task
-from ..spec import Spec
-from ..tasks import MODELS, TaskSettings, TaskSpec, kind_of
+from ..plan import Extent, Options, Problem, ResolvedTask, Setting
+from ..spec.sweep import Spec
+from ..spec.task import MODELS, TaskSettings, TaskSpec, kind_of
 from .catalog import Catalog
 
 MAX_WEIGHTS = 2 * 10**9
@@ -25,14 +25,14 @@ def resolve_setting(spec: Spec, axes: Options, catalog: Catalog) -> tuple[Settin
     if given.model not in MODELS:
         plugin = catalog.plugin_task(given.model, given.options, "task.model")
         _check_keys(given)
-        task = Task.model_validate(settings | {"model": plugin.reference})
+        task = ResolvedTask.model_validate(settings | {"model": plugin.reference})
         extent, metrics = plugin.extent, plugin.metrics
         summary = f"{given.model}: {extent.weights:,} weights, {_rows(extent)}"
     elif given.model == "quadratic":
         _check_keys(given)
         if given.mu > given.L:
             raise InputError("task.mu", f"must not be above L ({given.L:g})")
-        task, metrics = Task(**settings), {"train_loss": False}
+        task, metrics = ResolvedTask(**settings), {"train_loss": False}
         extent = Extent(rows=1, validation_rows=0, weights=given.dimension, row_cost=given.dimension)
         summary = f"quadratic in {given.dimension} dimensions, eigenvalues from {given.mu:g} to {given.L:g}"
     else:
@@ -60,7 +60,7 @@ def _check_keys(task: TaskSpec) -> None:
 
 def _with_data(
     given: TaskSpec, settings: dict[str, Any], catalog: Catalog
-) -> tuple[Task, Extent, Layout, list[Dataset]]:
+) -> tuple[ResolvedTask, Extent, Layout, list[Dataset]]:
     if not given.data:
         raise InputError("task.data", f"is required for {given.model}")
     source = catalog.data(given.data, "task.data")
@@ -74,7 +74,7 @@ def _with_data(
     layout = choose_layout(given, kind_of(given.model), train, validation)
     if given.model == "bert":
         settings = settings | {"pretrained": catalog.encoder(given.pretrained, "task.pretrained")}
-    task = Task(
+    task = ResolvedTask(
         **settings,
         data=train.hash,
         validation_data=validation.hash if validation else None,
@@ -106,7 +106,7 @@ def held_out_rows(rows: int, share: float) -> int:
     return max(1, round(rows * share)) if share else 0
 
 
-def _cost(task: Task, layout: Layout, rows: int) -> tuple[int, int]:
+def _cost(task: ResolvedTask, layout: Layout, rows: int) -> tuple[int, int]:
     """Weights, and multiplications for a row. For large networks the order of magnitude is enough."""
     outputs = max(1, len(task.classes))
     if task.kind.linear:
@@ -125,14 +125,14 @@ def _cost(task: Task, layout: Layout, rows: int) -> tuple[int, int]:
     return (11 * 10**6, 6 * 10**8) if task.model == "resnet18" else (10**8, 3 * 10**9)
 
 
-def _metrics(task: Task, extent: Extent) -> dict[str, bool]:
+def _metrics(task: ResolvedTask, extent: Extent) -> dict[str, bool]:
     splits = ["train", "val"] if extent.validation_rows else ["train"]
     names = {"loss": False, "accuracy": True} if task.classes else {"loss": False}
     metrics = {f"{split}_{name}": higher for split in splits for name, higher in names.items()}
     return metrics | ({"train_gradient_norm": False} if task.gradient_norm else {})
 
 
-def _inputs(task: Task, layout: Layout) -> str:
+def _inputs(task: ResolvedTask, layout: Layout) -> str:
     if task.kind.inputs != "numbers":
         return f"column {task.features[0]!r}"
     kinds = Counter("category" if each.name in layout.categorical else each.kind for each in layout.features)
@@ -158,7 +158,7 @@ def _notes(dataset: Dataset, layout: Layout) -> list[str]:
     return [f"{dataset.name}: {note}" for note in notes]
 
 
-def _problem(spec: Spec, task: Task, extent: Extent) -> Problem:
+def _problem(spec: Spec, task: ResolvedTask, extent: Extent) -> Problem:
     kind = task.kind
     if spec.batch_size == "full" or task.model == "quadratic":
         batch_size = extent.rows

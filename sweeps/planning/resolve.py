@@ -6,10 +6,11 @@ from itertools import product
 from typing import Any
 
 from ..errors import InputError, unknown
-from ..fields import key_of
-from ..plan import AUTO_POINTS, Method, Options, Plan, Setting, Tuning, View
-from ..spec import Extension, MethodSpec, Spec, seeds_of, step_sizes_of
-from ..tasks import TaskSpec
+from ..plan import AUTO_POINTS, Method, Options, Plan, Setting, Tuning
+from ..spec.fields import key_of
+from ..spec.sweep import Extension, MethodSpec, Spec, seeds_of, step_sizes_of
+from ..spec.task import TaskSpec
+from ..view import View
 from .catalog import Catalog
 from .methods import label_of, methods_of, option_axes, option_named, search_target
 from .problems import resolve_setting
@@ -37,7 +38,9 @@ def resolve(spec: Spec, catalog: Catalog, max_runs: int) -> Plan:
         methods=methods,
         seeds=seeds,
         metrics=metrics,
-        view=View(metric=metric, tolerance=spec.tolerance, target=spec.target, aggregate=spec.aggregate),
+        view=View(
+            metric=metric, tolerance=spec.tolerance, target=spec.target, aggregate=spec.aggregate, within=spec.within
+        ),
         tuning=Tuning(trials=spec.search.trials, seeds=seeds) if spec.search else None,
         resources=spec.resources,
         reuse=spec.reuse,

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from ..analysis.scores import Scores, runs_by_method, score_methods, targets_of
-from ..messages import Run, Stage
 from ..plan import Method, Options, Plan
+from ..protocol import Run, Stage
 from . import auto, search
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from ..analysis.scores import Scores
 from ..analysis.trials import study_of, trials_of
-from ..messages import Run
 from ..plan import Method, Options, Plan
-from ..spec import SearchRange
+from ..protocol import Run
+from ..spec.sweep import SearchRange
 
 TRIALS_PER_ROUND = 8
 MOST_ROUNDS = 25

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepsweep.optimizers import KATE, RULES, optimizer_class, rule
-from stepsweep.optimizers.native.variant import variant_of
+from stepsweep.optimizers.jit.variant import variant_of
 from stepsweep.optimizers.update import compiled_update, update, update_with_tensor_arithmetic
 
 every_rule = pytest.mark.parametrize("name", RULES)

@@ -194,7 +194,7 @@ def test_exports_keep_text_as_text(api, stored):
 
 @pytest.mark.parametrize("chart", ["sensitivity", "aligned", "best-of", "heatmap"])
 def test_figures(direct, chart):
-    direct.context.settings.token = TOKEN
+    direct.context.config.token = TOKEN
     sweep_id = direct.results(**SMALL, grid={"optimizer.eta": [0, 1]}).id
     with api_of(direct) as api:
         for image_format, start in (("svg", b"<svg"), ("png", b"\x89PNG"), ("pdf", b"%PDF")):
@@ -223,7 +223,7 @@ def test_an_upload_past_the_limit_leaves_nothing_behind(make_direct):
     direct = make_direct(token=TOKEN, max_upload_mb=1)
     with api_of(direct) as api:
         assert "1 MB" in refusal(api.post("datasets", content=iter([b"1,2\n" * 100_000] * 3)), 413)
-    assert [*direct.context.settings.folder("uploads").iterdir(), *direct.context.blobs.folder.iterdir()] == []
+    assert [*direct.context.config.folder("uploads").iterdir(), *direct.context.blobs.folder.iterdir()] == []
 
 
 def test_metrics(api, stored):

@@ -3,7 +3,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from stepsweep.service import datasets
+from stepsweep.service.storage import datasets
 from stepsweep.sweeps.errors import InputError
 from stepsweep.workers.data.known import KNOWN, Known, RemoteFile
 

@@ -14,9 +14,12 @@ from sklearn.datasets import load_breast_cancer
 from specs import SMALL
 from sqlalchemy import select, update
 
-from stepsweep.service import datasets, schedules, views, webhooks
 from stepsweep.service.db.models import SweepRow
+from stepsweep.service.dispatch import webhooks
+from stepsweep.service.schedules import timetable
 from stepsweep.service.schemas import NewSchedule, ScheduleChange
+from stepsweep.service.storage import datasets
+from stepsweep.service.sweeps import views
 
 TINY = {"task": "quadratic", "optimizers": ["sgd"], "lr": 1, "steps": 1}
 NOON = datetime(2027, 1, 1, 12, tzinfo=ZoneInfo("UTC")).timestamp()
@@ -24,7 +27,7 @@ DAY = 86400
 
 
 def add(direct, spec=TINY, **settings):
-    return schedules.create(direct.context, NewSchedule.read({"spec": spec, **settings}), "me", NOON)
+    return timetable.create(direct.context, NewSchedule.read({"spec": spec, **settings}), "me", NOON)
 
 
 def ticks(direct):
@@ -46,7 +49,7 @@ def test_a_year_of_nights_fires_once_on_each_local_day(direct, zone, cron):
         # Every quarter of an hour through the small hours, on the days when clocks change.
         changes = midnight.utcoffset() != (midnight + timedelta(hours=6)).utcoffset()
         for quarter in range(21) if changes else [11]:
-            schedules.fire_due(direct.context, midnight.timestamp() + 900 * quarter)
+            timetable.fire_due(direct.context, midnight.timestamp() + 900 * quarter)
             end_all(direct)
     local = [datetime.fromtimestamp(tick, ZoneInfo(zone)) for tick in ticks(direct)]
     assert [each.date() for each in local] == [date(2027, 1, 2) + timedelta(days=day) for day in range(365)]
@@ -56,25 +59,25 @@ def test_a_year_of_nights_fires_once_on_each_local_day(direct, zone, cron):
 def test_two_services_and_downtime_fire_once(stored, make_direct, database_url):
     add(stored)
     services = [stored.context, make_direct(is_private=False, database_url=database_url).context] * 2
-    threads = [threading.Thread(target=schedules.fire_due, args=[context, NOON + 9 * DAY]) for context in services]
+    threads = [threading.Thread(target=timetable.fire_due, args=[context, NOON + 9 * DAY]) for context in services]
     for step in (threading.Thread.start, threading.Thread.join):
         list(map(step, threads))
     end_all(stored)
-    schedules.fire_due(stored.context, NOON + 9 * DAY + 60)
+    timetable.fire_due(stored.context, NOON + 9 * DAY + 60)
     assert len(ticks(stored)) == 1
 
 
 def test_no_firing_while_the_last_runs_or_while_paused(stored, api):
     schedule_id = add(stored)
     for day in (1, 2):
-        schedules.fire_due(stored.context, NOON + day * DAY)
+        timetable.fire_due(stored.context, NOON + day * DAY)
     assert "still running" in api.get(f"schedules/{schedule_id}").json()["note"]
     assert "still running" in refusal(api.post(f"schedules/{schedule_id}/run"), 409)
     end_all(stored)
     assert api.patch(f"schedules/{schedule_id}", json={"paused": True}).json()["next"] == []
-    schedules.fire_due(stored.context, NOON + 3 * DAY)
-    schedules.change(stored.context, schedule_id, ScheduleChange(paused=False), NOON + 4 * DAY)
-    schedules.fire_due(stored.context, NOON + 4 * DAY + 60)
+    timetable.fire_due(stored.context, NOON + 3 * DAY)
+    timetable.change(stored.context, schedule_id, ScheduleChange(paused=False), NOON + 4 * DAY)
+    timetable.fire_due(stored.context, NOON + 4 * DAY + 60)
     assert len(ticks(stored)) == 1
     assert api.delete(f"schedules/{schedule_id}").status_code == 204
     assert api.get("sweeps").json()["total"] == 1
@@ -95,16 +98,16 @@ def test_bad_schedules(api, settings, message):
 
 
 def night(direct, schedule_id):
-    direct.finish(schedules.fire_now(direct.context, schedule_id))
-    return schedules.history(direct.context, schedule_id)[0]
+    direct.finish(timetable.fire_now(direct.context, schedule_id))
+    return timetable.history(direct.context, schedule_id)[0]
 
 
 def test_firings_train_afresh_and_old_ones_go_only_if_asked(stored):
     schedule_id = add(stored, SMALL)
     firings = [night(stored, schedule_id).sweep for _ in range(3)]
     assert [(each.progress.finished, each.progress.reused) for each in firings] == [(24, 0)] * 3
-    schedules.change(stored.context, schedule_id, ScheduleChange(keep=1, baseline=firings[1].id), NOON)
-    assert {each.comparison.baseline for each in schedules.history(stored.context, schedule_id)} == {firings[1].id}
+    timetable.change(stored.context, schedule_id, ScheduleChange(keep=1, baseline=firings[1].id), NOON)
+    assert {each.comparison.baseline for each in timetable.history(stored.context, schedule_id)} == {firings[1].id}
     last = night(stored, schedule_id).sweep
     assert [each.id for each in views.sweep_page(stored.context, 9, 0).items] == [last.id, firings[1].id]
 
@@ -124,7 +127,7 @@ def test_seeds_raise_no_alarm_and_rescaled_data_does_for_adagrad_alone(direct, t
     schedule_id, alarms = add(direct, spec), 0
     for at in range(21):
         seeds = list(range(5 * at, 5 * at + 5))
-        schedules.change(direct.context, schedule_id, ScheduleChange.read({"spec": spec | {"seeds": seeds}}), NOON)
+        timetable.change(direct.context, schedule_id, ScheduleChange.read({"spec": spec | {"seeds": seeds}}), NOON)
         alarms += night(direct, schedule_id).sweep.regressed
     assert alarms <= 1
     upload_cancer(direct, tmp_path, 100)

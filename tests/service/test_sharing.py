@@ -3,15 +3,15 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stepsweep.service.dispatch.sharing import Claim, Placed, allocate, most_deserving
-from stepsweep.sweeps.messages import Node, WorkerKind
-from stepsweep.sweeps.spec import Resources
+from stepsweep.service.dispatch.sharing import Demand, Placed, allocate, most_deserving
+from stepsweep.sweeps.protocol import Node, WorkerKind
+from stepsweep.sweeps.spec.sweep import Resources
 
 CPU, GPU, HALF, WIDE = (WorkerKind(Resources(**each)) for each in ({}, {"gpu": 1}, {"gpu": 0.5}, {"cpu": 4}))
 
 
 def claim(sweep, kind=CPU, owner="a", priority=0, packs=100, served=0.0):
-    return Claim(sweep, owner, priority, kind, packs, served)
+    return Demand(sweep, owner, priority, kind, packs, served)
 
 
 def test_people_share_equally_however_many_sweeps_they_have():

@@ -7,12 +7,12 @@ from alembic.migration import MigrationContext
 from specs import SMALL, outcomes
 from sqlalchemy import create_engine, event, inspect, text
 
-from stepsweep.service import sweeps, views
 from stepsweep.service.db.models import Base
 from stepsweep.service.dispatch import packs, rounds
+from stepsweep.service.sweeps import actions, views
 from stepsweep.sweeps.errors import InputError
-from stepsweep.sweeps.messages import Order, Outcome
-from stepsweep.sweeps.spec import Extension
+from stepsweep.sweeps.protocol import Order, Outcome
+from stepsweep.sweeps.spec.sweep import Extension
 
 
 def test_migrations_make_what_the_models_say(stored):
@@ -82,7 +82,7 @@ def test_failed_runs_are_retried_a_few_times_and_then_on_request(stored):
     assert (sweep.state, sweep.progress.failed) == ("finished", 3)
     assert {run.error for run in stored.runs_of(sweep_id)} == {None, "Traceback\nValueError: no luck"}
     assert "incomplete" in next(each for each in stored.finish(sweep_id).methods if each.label == "kate").flags
-    sweeps.act(stored.context, sweep_id, "retry", "me")
+    actions.act(stored.context, sweep_id, "retry", "me")
     assert [[run.lr for run in pack.runs] for pack in stored.next_order(sweep_id).packs] == [[1e-5]] * 3
     stored.finish(sweep_id)
     assert outcomes(stored.runs_of(sweep_id)) == outcomes(stored.runs(**SMALL, reuse=False))
@@ -112,7 +112,7 @@ def test_identical_runs_are_reused_and_outlive_their_sweep(stored):
     assert trained_runs(stored, second) == 4
     assert views.sweep(stored.context, second).progress.reused == 12
     before = outcomes(stored.runs_of(second))
-    sweeps.remove(stored.context, first)
+    actions.remove(stored.context, first)
     assert outcomes(stored.runs_of(second)) == before
 
 
@@ -141,7 +141,7 @@ def test_runs_of_other_software_are_not_reused(stored):
 
 def test_extending_trains_only_what_is_new_and_equals_a_fresh_sweep(stored):
     sweep_id = stored.results(**SMALL, reuse=False).id
-    sweeps.extend(stored.context, sweep_id, Extension.read({"seeds": 4, "lr": [1, 10], "optimizers": ["adam"]}), "me")
+    actions.extend(stored.context, sweep_id, Extension.read({"seeds": 4, "lr": [1, 10], "optimizers": ["adam"]}), "me")
     assert sum(len(pack.runs) for pack in stored.next_order(sweep_id).packs) == 3 * 5 * 4 - 24
     extended, fresh = stored.finish(sweep_id), stored.results(**views.provenance(stored.context, sweep_id).spec)
     assert extended.methods == fresh.methods
@@ -149,7 +149,7 @@ def test_extending_trains_only_what_is_new_and_equals_a_fresh_sweep(stored):
 
 def test_added_seeds_catch_up_with_an_automatic_range(stored):
     sweep_id = stored.results(**SMALL | {"lr": "auto"}).id
-    sweeps.extend(stored.context, sweep_id, Extension.read({"seeds": [9]}), "me")
+    actions.extend(stored.context, sweep_id, Extension.read({"seeds": [9]}), "me")
     assert {point.runs for method in stored.finish(sweep_id).methods for point in method.curve} == {4}
 
 
@@ -160,7 +160,7 @@ def test_data_comes_from_the_database_on_another_machine(stored, make_direct, da
 
 
 def test_checkpoints_are_one_for_each_pack_and_go_when_it_ends(stored):
-    folder = stored.context.settings.folder("checkpoints")
+    folder = stored.context.config.folder("checkpoints")
     sweep_id, cancelled = (
         stored.submit(**SMALL | {"optimizers": ["kate"], "seeds": 1, "reuse": False}) for _ in range(2)
     )
@@ -171,7 +171,7 @@ def test_checkpoints_are_one_for_each_pack_and_go_when_it_ends(stored):
     assert views.sweep(stored.context, sweep_id).progress.share == pytest.approx(0.1)
     assert stored.runs_of(sweep_id)[0].curve["step"] == [0, 10, 20]
     stored.finish(sweep_id)
-    sweeps.act(stored.context, cancelled, "cancel", "me")
+    actions.act(stored.context, cancelled, "cancel", "me")
     packs.remove_stale_checkpoints(stored.context)
     assert list(folder.iterdir()) == []
 

@@ -3,16 +3,22 @@
 import math
 
 from stepsweep.sweeps.analysis.figures import analyse
-from stepsweep.sweeps.messages import Run
-from stepsweep.sweeps.plan import Extent, Method, Plan, Problem, Setting, Task, View
+from stepsweep.sweeps.plan import Extent, Method, Plan, Problem, ResolvedTask, Setting
 from stepsweep.sweeps.planning.rounds import next_round
-from stepsweep.sweeps.spec import LrSchedule, step_size_at
+from stepsweep.sweeps.protocol import Run
+from stepsweep.sweeps.spec.sweep import LrSchedule, step_size_at
+from stepsweep.sweeps.view import View
 
 
 def plan_for(labels, decades=None, seeds=1, higher=False, **view):
     extent = Extent(rows=9, validation_rows=0, weights=1, row_cost=1)
     problem = Problem(
-        task=Task(model="linear"), batch_size=1, steps=1, lr_schedule=LrSchedule(), precision="float64", extent=extent
+        task=ResolvedTask(model="linear"),
+        batch_size=1,
+        steps=1,
+        lr_schedule=LrSchedule(),
+        precision="float64",
+        extent=extent,
     )
     sizes = [step_size_at(float(each)) for each in ([] if decades is None else decades)]
     common = {

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stepsweep.service.sweeps import make_plan
-from stepsweep.sweeps.document import parse_json, parse_yaml, to_yaml
+from stepsweep.service.sweeps.actions import make_plan
 from stepsweep.sweeps.errors import InputError
-from stepsweep.sweeps.spec import LogRange, Spec
+from stepsweep.sweeps.spec.document import parse_json, parse_yaml, to_yaml
+from stepsweep.sweeps.spec.sweep import LogRange, Spec
 
 TASK = "task: {model: logistic, data: synthetic}\n"
 BASE = TASK + "optimizers: [kate, adam]\n"

@@ -12,11 +12,11 @@ import pytest
 from places import DATA, EXAMPLES, ROOT, needs_data
 from processes import COMMAND, TOKEN, Server, cli, environment
 
-from stepsweep.service.settings import Settings
-from stepsweep.service.spec_files import read_spec
-from stepsweep.service.sweeps import make_plan
-from stepsweep.sweeps.spec import Spec
-from stepsweep.sweeps.tasks import TaskSpec
+from stepsweep.service.client.spec_files import read_spec
+from stepsweep.service.config import Config
+from stepsweep.service.sweeps.actions import make_plan
+from stepsweep.sweeps.spec.sweep import Spec
+from stepsweep.sweeps.spec.task import TaskSpec
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -65,7 +65,7 @@ def test_links_lead_somewhere(page):
 def test_every_key_and_setting_is_documented():
     spec, deployment = ((ROOT / "docs" / name).read_text() for name in ("spec.md", "deployment.md"))
     assert [key for key in (*Spec.model_fields, *TaskSpec.model_fields) if f"`{key}`" not in spec] == []
-    assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in deployment] == []
+    assert [name for name in Config.model_fields if f"`{name.upper()}`" not in deployment] == []
 
 
 def test_the_published_schema_and_the_starter_are_current(tmp_path):
@@ -79,7 +79,7 @@ def test_the_published_schema_and_the_starter_are_current(tmp_path):
 def test_examples_resolve_and_suit_the_schema(direct, example):
     import jsonschema
 
-    from stepsweep.sweeps.document import parse_yaml
+    from stepsweep.sweeps.spec.document import parse_yaml
 
     jsonschema.validate(parse_yaml(example.read_bytes()), Spec.model_json_schema())
     assert make_plan(direct.context, Spec.read(read_spec(example, direct.upload))).expected_runs > 1

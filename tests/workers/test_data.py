@@ -16,7 +16,7 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 
-from stepsweep.service import views
+from stepsweep.service.sweeps import views
 from stepsweep.sweeps.errors import InputError
 from stepsweep.workers.data.encoding import dense
 from stepsweep.workers.data.splits import load_data

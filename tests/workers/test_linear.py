@@ -14,8 +14,8 @@ from specs import SMALL, outcomes
 from torch.nn import functional
 
 from stepsweep.optimizers import KATE, RULES
-from stepsweep.optimizers.native.kernel import Kernel
-from stepsweep.sweeps.messages import Order
+from stepsweep.optimizers.jit.kernel import Kernel
+from stepsweep.sweeps.protocol import Order
 from stepsweep.workers.batches import BatchOrder
 from stepsweep.workers.linear.losses import VECTOR, exp_of_negative, log1p_of_fraction
 

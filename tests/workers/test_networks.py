@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 from stepsweep.optimizers import KATE, RULES
-from stepsweep.sweeps.messages import Order, PackedRun
+from stepsweep.sweeps.protocol import Order, PackedRun
 from stepsweep.workers.engine import Engine, load_workload
 from stepsweep.workers.networks import stacks
 from stepsweep.workers.networks.rows import crop_and_flip

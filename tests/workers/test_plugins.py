@@ -10,8 +10,8 @@ from specs import SMALL
 from torch import nn
 
 from stepsweep.optimizers import optimizer_class
-from stepsweep.service import views
-from stepsweep.service.catalog import torch_optimizers
+from stepsweep.service.sweeps import views
+from stepsweep.service.sweeps.lookup import torch_optimizers
 from stepsweep.sweeps.errors import InputError
 from stepsweep.workers.plugins.importing import importer
 from stepsweep.workers.plugins.snapshot import Snapshot
@@ -160,7 +160,7 @@ def test_a_server_takes_plug_ins_by_the_names_its_operator_gave(make_direct, fol
     with pytest.raises(InputError, match="only plug-ins that its operator installed; it has pairs and lion"):
         server.submit(**spec_for(folder))
     with pytest.raises(InputError, match="STEPSWEEP_ENCODERS"):
-        server.context.settings.encoders = []
+        server.context.config.encoders = []
         (folder / "t.csv").write_text("text,label\n" + "".join(f"some words {at},{at % 2}\n" for at in range(30)))
         server.submit(task={"model": "bert", "data": str(folder / "t.csv"), "pretrained": "/etc"}, optimizers=["sgd"])
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from ...sweeps.datasets import category_key
-from ...sweeps.plan import Task
+from ...sweeps.plan import ResolvedTask
 from .table import describe_column, fact, in_label_order, label_text
 
 # Below this share of non-zeros a matrix is kept sparse.
@@ -21,7 +21,7 @@ Tables = dict[str, pa.Table]
 Matrices = dict[str, Any]
 
 
-def matrices(tables: Tables, task: Task) -> Matrices:
+def matrices(tables: Tables, task: ResolvedTask) -> Matrices:
     categorical = set(task.categorical)
     blocks = [_block(tables, name, name in categorical) for name in task.features]
     train = [block["train"] for block in blocks]

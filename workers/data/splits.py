@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...sweeps.datasets import Header, category_key
-from ...sweeps.messages import Metrics
-from ...sweeps.plan import Task
+from ...sweeps.plan import ResolvedTask
 from ...sweeps.planning.problems import held_out_rows
+from ...sweeps.protocol import Metrics
 from . import encoding, known
 from .table import Table, label_text
 
@@ -49,7 +49,7 @@ class Data:
         return metrics
 
 
-def load_data(task: Task, fetch: Fetch) -> Data:
+def load_data(task: ResolvedTask, fetch: Fetch) -> Data:
     tables = _split(task, fetch)
     targets = {name: _targets(table[task.target], task) for name, table in tables.items()}
     scales = spread = None
@@ -70,11 +70,11 @@ def load_data(task: Task, fetch: Fetch) -> Data:
     return Data({name: Split(inputs[name], y) for name, y in targets.items()}, len(task.classes), scales, spread)
 
 
-def _scales(task: Task, width: int) -> np.ndarray:
+def _scales(task: ResolvedTask, width: int) -> np.ndarray:
     return np.exp(np.random.default_rng([task.data_seed, 1]).uniform(-1, 1, width) * task.feature_scale)
 
 
-def _table(task: Task, source: str, fetch: Fetch) -> pa.Table:
+def _table(task: ResolvedTask, source: str, fetch: Fetch) -> pa.Table:
     if source in known.GENERATED:
         width = known.GENERATED[source].columns[0].shape[0]
         x, y = known.generate(source, task.data_seed, _scales(task, width) if task.label_after_scaling else 1.0)
@@ -90,7 +90,7 @@ def _table(task: Task, source: str, fetch: Fetch) -> pa.Table:
     return table.filter(pc.is_valid(table[task.target])) if table[task.target].null_count else table
 
 
-def _split(task: Task, fetch: Fetch) -> dict[str, pa.Table]:
+def _split(task: ResolvedTask, fetch: Fetch) -> dict[str, pa.Table]:
     assert task.data
     rng = np.random.default_rng([task.data_seed, 2])
 
@@ -119,7 +119,7 @@ def _draw(table: pa.Table, choose: Callable[[int], dict[str, np.ndarray]]) -> di
     return {name: pa.Table.from_arrays(each, schema=schema) for name, each in parts.items()}
 
 
-def _targets(column: pa.ChunkedArray, task: Task) -> np.ndarray:
+def _targets(column: pa.ChunkedArray, task: ResolvedTask) -> np.ndarray:
     if not task.classes:
         return np.array(column.to_numpy())
     distinct, number = pc.unique(column), {category_key(label): at for at, label in enumerate(task.classes)}

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ...optimizers.native.kernel import Array, Kernel, Program
-from ...optimizers.native.values import FLOAT, INT, INT32, Value
-from ...optimizers.native.variant import Variant
+from ...optimizers.jit.kernel import Array, Kernel, Program
+from ...optimizers.jit.values import FLOAT, INT, INT32, Value
+from ...optimizers.jit.variant import Variant
 from .losses import LOSSES, VECTOR
 
 _ITEMS_IN_CACHE_LINE = 8

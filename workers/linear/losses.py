@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from ...optimizers.native.kernel import Array, Kernel
-from ...optimizers.native.values import FLOAT, INT, Value, convert
+from ...optimizers.jit.kernel import Array, Kernel
+from ...optimizers.jit.values import FLOAT, INT, Value, convert
 from ...sweeps.planning.widths import LANES
 
 VECTOR = ir.VectorType(FLOAT, LANES)

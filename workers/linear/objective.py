@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...sweeps.plan import Task
+from ...sweeps.plan import ResolvedTask
 from ..data.encoding import mean_square_of_nonzeros
 from ..data.splits import Data, Fetch, Split, load_data
 from .kernels import Shape
@@ -17,7 +17,7 @@ CACHED_ITEMS = 1 << 21
 
 
 class Objective:
-    def __init__(self, task: Task, fetch: Fetch) -> None:
+    def __init__(self, task: ResolvedTask, fetch: Fetch) -> None:
         if task.model == "quadratic":
             eigenvalues = np.geomspace(task.L, task.mu, task.dimension)[::-1].copy()
             data, loss = Data({"train": Split(eigenvalues[None], np.zeros(1))}, classes=0), "quadratic"

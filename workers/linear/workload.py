@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...optimizers import Rule
-from ...optimizers.native.variant import variant_of
-from ...sweeps.messages import PackedRun
+from ...optimizers.jit.variant import variant_of
 from ...sweeps.plan import Problem
 from ...sweeps.planning.widths import LANES
+from ...sweeps.protocol import PackedRun
 from ..batches import sample_rows
 from ..data.splits import Fetch
 from ..workload import Trainer, Workload, shared

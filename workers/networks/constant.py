@@ -5,7 +5,7 @@ from contextlib import suppress
 import torch
 from torch import Tensor
 
-from ...sweeps.messages import Metrics
+from ...sweeps.protocol import Metrics
 from .randomness import Randomness
 from .workload import NetworkWorkload
 

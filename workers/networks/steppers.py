@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from ...optimizers import Rule
-from ...optimizers.native.variant import variant_of
+from ...optimizers.jit.variant import variant_of
 from ...optimizers.update import squared_gradient_norm, update
 from .stacks import Single, Stack
 
 if TYPE_CHECKING:  # The GPU benchmark runs this module where pydantic is not installed.
-    from ...sweeps.messages import PackedRun
+    from ...sweeps.protocol import PackedRun
 
 # Leaves the batch's gradient in each weight's `grad`. For a single run it returns the loss.
 Backward = Callable[[], Tensor | None]

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...optimizers.native.kernel import Array, Kernel, Program
-from ...optimizers.native.values import FLOAT32, INT
+from ...optimizers.jit.kernel import Array, Kernel, Program
+from ...optimizers.jit.values import FLOAT32, INT
 from .products import product
 
 # Infinity is the sixth. These round less than the usual 0, ±1, ±2.

@@ -25,8 +25,8 @@ from .steppers import ClassStepper, RuleStepper
 from .task import Metric
 
 if TYPE_CHECKING:  # The GPU benchmark runs this module where pydantic is not installed.
-    from ...sweeps.messages import Metrics, PackedRun
     from ...sweeps.plan import Problem
+    from ...sweeps.protocol import Metrics, PackedRun
 
 # Metrics such as AUC need a split's outputs all at once. Beyond this many values, parts are averaged instead.
 MOST_OUTPUTS_AT_ONCE = 1 << 26

@@ -13,8 +13,8 @@ import numpy as np
 from ... import optimizers
 from ...optimizers import Rule
 from ...optimizers.definition import STEP_INPUTS, summary_of
-from ...optimizers.native.fused import fused_update
-from ...optimizers.native.variant import variant_of
+from ...optimizers.jit.fused import fused_update
+from ...optimizers.jit.variant import variant_of
 from ...sweeps.errors import InputError
 from ...sweeps.plan import Method, Options, Problem
 from ...sweeps.planning.catalog import OptimizerInfo

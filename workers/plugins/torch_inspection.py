@@ -12,10 +12,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from ...optimizers import RULES, Rule
 from ...optimizers.definition import summary_of
 from ...sweeps.errors import InputError
-from ...sweeps.messages import PackedRun
-from ...sweeps.plan import Extent, Options, Problem, Task
+from ...sweeps.plan import Extent, Options, Problem, ResolvedTask
 from ...sweeps.planning.catalog import OptimizerInfo, PluginTaskInfo
-from ...sweeps.spec import LrSchedule
+from ...sweeps.protocol import PackedRun
+from ...sweeps.spec.sweep import LrSchedule
 from ..batches import BatchOrder
 from ..networks.models import mlp
 from ..networks.rows import TensorRows
@@ -112,7 +112,12 @@ def _short_run(network: Network, extent: Extent, optimizer: Rule | type, runs: l
     rows = len(network.splits["train"])
     size = min(_TRIAL_ROWS, rows)
     problem = Problem(
-        task=Task(model="trial"), batch_size=size, steps=2, lr_schedule=LrSchedule(), precision="float32", extent=extent
+        task=ResolvedTask(model="trial"),
+        batch_size=size,
+        steps=2,
+        lr_schedule=LrSchedule(),
+        precision="float32",
+        extent=extent,
     )
     trainer = NetworkWorkload(problem, network).trainer(optimizer, runs, seed=0)
     trainer.train(BatchOrder(0, rows, size).take(2), np.ones(2), 0)

@@ -23,10 +23,10 @@ import numpy as np
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ...sweeps.messages import Node, NodesChanged, Order, PoolEvent, PoolStopped, WorkerGone, WorkerKind
+from ...sweeps.protocol import Node, NodesChanged, Order, PoolEvent, PoolStopped, WorkerGone, WorkerKind
 from . import mailbox
 from .node import running_node
-from .roster import Roster
+from .wanted import WantedWorkers
 
 BLOBS_KEPT = 8
 
@@ -36,7 +36,7 @@ class Relay:
         self._connection, self._sending = connection, threading.Lock()
         self._silence_seconds, self._is_cluster = silence_seconds, is_cluster
         self._asked_of_autoscaler: list[dict[str, float]] = []
-        self.roster = Roster(self._on_gone)
+        self.workers = WantedWorkers(self._on_gone)
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         actor: Any = ray.remote(mailbox.Mailbox)
         self._mailbox = actor.options(
@@ -57,7 +57,7 @@ class Relay:
         while True:
             answers, silences = ray.get(self._mailbox.collect.remote(1))
             for worker, event in answers:
-                if self.roster.heard_from(worker):
+                if self.workers.heard_from(worker):
                     with self._sending:
                         self._connection.send_bytes(event)
             for worker, silence in silences.items():
@@ -91,7 +91,7 @@ class Relay:
         self.tell(WorkerGone(worker, cause))
 
     def _want(self, now: dict[WorkerKind, int], with_room: dict[WorkerKind, int]) -> None:
-        self.roster.want(now)
+        self.workers.want(now)
         bundles = [
             {"CPU": kind.resources.cpu, "GPU": kind.resources.gpu}
             for kind, count in with_room.items()
@@ -108,14 +108,14 @@ class Relay:
         self._mailbox.send.remote(worker, (pickle.dumps(order, pickle.HIGHEST_PROTOCOL), blobs))
 
     def _kill(self, worker: str, cause: str | None = None) -> None:
-        actor = self.roster.actors.get(worker)
-        self.roster.remove(worker, cause)
+        actor = self.workers.actors.get(worker)
+        self.workers.remove(worker, cause)
         if actor:
             ray.kill(actor)
 
 
-def main(connection: Connection, settings: dict[str, Any]) -> None:
-    folder, address = tempfile.mkdtemp(prefix="stepsweep-"), settings["address"]
+def main(connection: Connection, config: dict[str, Any]) -> None:
+    folder, address = tempfile.mkdtemp(prefix="stepsweep-"), config["address"]
     # Ray puts the driver's working folder on each worker's import path.
     os.chdir(folder)
     cleanup, stopping = ExitStack(), threading.Lock()
@@ -139,7 +139,7 @@ def main(connection: Connection, settings: dict[str, Any]) -> None:
         # Tune takes most of a second to import, and starting a node is mostly waiting.
         tuning = ThreadPoolExecutor().submit(import_module, ".tuning", __package__)
         # A driver needs a node on its own machine. In a cluster that is one which offers nothing.
-        offers = {"num_cpus": 0, "num_gpus": 0} if address else {"num_cpus": settings["cpus"]}
+        offers = {"num_cpus": 0, "num_gpus": 0} if address else {"num_cpus": config["cpus"]}
         node = cleanup.enter_context(running_node(folder, address, **offers))
         ray.init(
             node.address,
@@ -148,10 +148,10 @@ def main(connection: Connection, settings: dict[str, Any]) -> None:
             log_to_driver=False,
             logging_level=logging.ERROR,
         )
-        relay = Relay(connection, settings["blob_folder"], settings["silence_seconds"], is_cluster=bool(address))
+        relay = Relay(connection, config["blob_folder"], config["silence_seconds"], is_cluster=bool(address))
         for job in (relay.follow_commands, relay.pass_on_answers, relay.watch_nodes):
             threading.Thread(target=stop_after, args=[job], daemon=True).start()
-        tuning.result().keep_workers(relay.roster, folder)
+        tuning.result().keep_workers(relay.workers, folder)
 
     stop_after(run)
 

@@ -16,14 +16,14 @@ from ..processes import start_helper
 from .environment import ray_environment
 
 if TYPE_CHECKING:
-    from ...sweeps.messages import Order, PoolEvent, WorkerKind
+    from ...sweeps.protocol import Order, PoolEvent, WorkerKind
 
 STOP_SECONDS = 5
 
 
 class Pool:
     def __init__(self, address: str | None, cpus: int | None, blob_folder: Path, silence_seconds: float) -> None:
-        settings = {
+        config = {
             "address": address,
             "cpus": cpus,
             "blob_folder": str(blob_folder),
@@ -31,7 +31,7 @@ class Pool:
         }
         self._process, self._connection = start_helper(
             f"{__package__}.driver",
-            json.dumps(settings),
+            json.dumps(config),
             env=ray_environment(address and address.rpartition(":")[0]),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -76,7 +76,7 @@ class Pool:
             self._connection.send(("stop",))
 
     def _read_events(self, on_event: Callable[["PoolEvent"], None]) -> None:
-        from ...sweeps.messages import PoolStopped
+        from ...sweeps.protocol import PoolStopped
 
         event = None
         with suppress(EOFError, OSError):

@@ -9,8 +9,8 @@ from typing import Any
 import ray
 from ray import tune
 
-from ...sweeps.messages import PoolEvent, WorkerKind, WorkerReady, WorkerReported
-from ...sweeps.spec import Resources
+from ...sweeps.protocol import PoolEvent, WorkerKind, WorkerReady, WorkerReported
+from ...sweeps.spec.sweep import Resources
 from ..software import software
 from . import mailbox
 

@@ -1,4 +1,4 @@
-"""Runs Ray Tune with one trial for each worker that the roster lacks."""
+"""Runs Ray Tune with one trial for each worker that is wanted and missing."""
 
 from typing import Any
 
@@ -7,20 +7,20 @@ from ray.tune.execution.class_cache import DEFAULT_ENV_VARS
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
-from .roster import Roster
 from .trainable import Worker
+from .wanted import WantedWorkers
 
-# Tune pickles its searcher and callbacks, so they reach the roster through the module.
-_roster: Roster
+# Tune pickles its searcher and callbacks, so they reach it through the module.
+_workers: WantedWorkers
 
 
 class _Hiring(Searcher):
     def suggest(self, trial_id: str) -> Any:
-        if hired := _roster.hire():
+        if hired := _workers.hire():
             name, kind = hired
             return {"worker": name, "plugins": kind.plugins, **kind.resources.model_dump()}
         # With no trial left, Tune would keep the last one's resources.
-        return Searcher.FINISHED if _roster.is_empty() else None
+        return Searcher.FINISHED if _workers.is_empty() else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """`_Watching` hears of this too, and with the cause."""
@@ -28,23 +28,23 @@ class _Hiring(Searcher):
 
 class _Watching(tune.Callback):
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        _roster.actors[trial.config["worker"]] = trial.temporary_state.ray_actor
+        _workers.actors[trial.config["worker"]] = trial.temporary_state.ray_actor
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        _roster.remove(trial.config["worker"], None)
+        _workers.remove(trial.config["worker"], None)
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        _roster.remove(trial.config["worker"], str(trial.get_error() or "its process ended").strip()[-2000:])
+        _workers.remove(trial.config["worker"], str(trial.get_error() or "its process ended").strip()[-2000:])
 
 
-def keep_workers(roster: Roster, folder: str) -> None:
+def keep_workers(workers: WantedWorkers, folder: str) -> None:
     """Never returns. One Tuner runs at a time, since Ray supports no more."""
-    global _roster
-    _roster = roster
+    global _workers
+    _workers = workers
     # It holds one setting for Lightning's trainer, for whose sake each worker would start Python twice.
     DEFAULT_ENV_VARS.clear()
     while True:
-        roster.wait_until_wanted()
+        workers.wait_until_wanted()
         tune.Tuner(
             Worker,
             tune_config=tune.TuneConfig(

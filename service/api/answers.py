@@ -1,0 +1,100 @@
+"""Routes that give results, in every form."""
+
+import re
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import HTMLResponse, StreamingResponse
+
+from ...sweeps.analysis.comparison import compare
+from ...sweeps.charts.figures import FigureName, ImageFormat, figure
+from ...sweeps.comparisons import Comparison
+from ...sweeps.results import Results
+from ..sweeps import actions, exports, views
+from ..sweeps.scoring import results_of, sweep_runs
+from ..web.report import report_of
+from .access import Service
+
+router = APIRouter(prefix="/sweeps/{sweep_id}", tags=["Results"])
+
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "tex": "application/x-tex",
+    "svg": "image/svg+xml",
+    "png": "image/png",
+    "pdf": "application/pdf",
+}
+
+
+def _scored(
+    context: Service,
+    sweep_id: str,
+    metric: str | None = None,
+    tolerance: Annotated[float | None, Query(ge=0, le=1)] = None,
+    target: Annotated[float | None, Query(allow_inf_nan=False)] = None,
+    aggregate: Literal["mean", "median"] | None = None,
+) -> Results:
+    return results_of(context, sweep_id, metric=metric, tolerance=tolerance, target=target, aggregate=aggregate)
+
+
+Scored = Annotated[Results, Depends(_scored)]
+
+
+def _as_file(name: str, suffix: str) -> dict[str, str]:
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:80] or "sweep"
+    return {"Content-Disposition": f'attachment; filename="{stem}.{suffix}"'}
+
+
+@router.get("/results")
+def results(scored: Scored) -> Results:
+    """The figures so far. The parameters score the same runs in another way, with no training."""
+    return scored
+
+
+@router.get("/export", response_class=Response)
+def export(
+    context: Service,
+    sweep_id: str,
+    format: Literal["csv", "parquet", "latex"] = "csv",
+    metric: str | None = None,
+    tolerance: Annotated[float | None, Query(ge=0, le=1)] = None,
+) -> Response:
+    """One row for each run, or the ranked table as LaTeX."""
+    plan, suffix = views.provenance(context, sweep_id).plan, "tex" if format == "latex" else format
+    headers, media_type, runs = (
+        _as_file(plan.name, suffix),
+        _MEDIA_TYPES[suffix],
+        views.all_runs(context, sweep_id, plan),
+    )
+    if format == "csv":
+        return StreamingResponse(exports.to_csv(plan, runs), 200, headers, media_type)
+    if format == "parquet":
+        return Response(exports.to_parquet(plan, runs), 200, headers, media_type)
+    return Response(exports.to_latex(_scored(context, sweep_id, metric, tolerance)), 200, headers, media_type)
+
+
+@router.get("/report", response_class=HTMLResponse)
+def report(context: Service, scored: Scored, log: bool = False) -> Response:
+    """One HTML file that needs nothing else."""
+    return HTMLResponse(report_of(context, scored, log), headers=_as_file(scored.name, "html"))
+
+
+@router.get("/plot", response_class=Response)
+def plot(
+    scored: Scored,
+    chart: FigureName = "sensitivity",
+    format: ImageFormat = "svg",
+    log: bool = False,
+    panel: int | None = None,
+) -> Response:
+    """A figure for a paper."""
+    content = figure(scored, chart, log, panel).render(format)
+    return Response(content, 200, _as_file(f"{scored.name}-{chart}", format), _MEDIA_TYPES[format])
+
+
+@router.get("/compare/{other_id}")
+def compare_with(context: Service, sweep_id: str, other_id: str) -> Comparison:
+    """What changed from this sweep, as the baseline, to another."""
+    with context.database.read() as session:
+        return compare(*(sweep_runs(session, actions.get(session, each)) for each in (sweep_id, other_id)))

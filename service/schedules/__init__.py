@@ -1,0 +1,1 @@
+"""Schedules: when they fire, and how each firing compares with its baseline."""

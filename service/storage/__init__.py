@@ -1,0 +1,1 @@
+"""Data and plug-in code, stored by hash."""

@@ -1,0 +1,1 @@
+"""Stored sweeps: starting and steering them, and showing and exporting their results."""

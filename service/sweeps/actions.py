@@ -1,0 +1,152 @@
+"""What users do to sweeps."""
+
+import hashlib
+import logging
+import time
+from typing import Any
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from ...sweeps.errors import InputError
+from ...sweeps.plan import Plan
+from ...sweeps.planning import resolve
+from ...sweeps.results import ACTIVE_STATES
+from ...sweeps.spec.sweep import Extension, Spec
+from ..context import Context
+from ..db.models import EventRow, RunRow, SweepRow
+from ..dispatch import lease
+from ..dispatch.rounds import add_packs_again
+from ..dispatch.sharing import why_no_node_fits
+from ..errors import Conflict, NotFound, TooMany
+from .lookup import catalog_for
+
+log = logging.getLogger(__name__)
+
+
+def get(session: Session, sweep_id: str, to_change: bool = False) -> SweepRow:
+    if not (sweep := session.get(SweepRow, sweep_id, with_for_update=to_change or None)):
+        raise NotFound(f"there is no sweep {sweep_id!r}")
+    return sweep
+
+
+def make_plan(context: Context, spec: Spec, will_train: bool = False, for_later: bool = False) -> Plan:
+    with catalog_for(context, for_later=for_later) as catalog:
+        plan = resolve.resolve(spec, catalog, context.config.max_runs)
+        catalog.try_out(plan)
+        if will_train:
+            catalog.store_code()
+    if spec.resources:
+        with context.database.read() as session:
+            pool = lease.statuses(session).get(context.holder or lease.SERVICE)
+        if pool and not pool.can_grow and pool.nodes and (reason := why_no_node_fits(spec.resources, pool.nodes)):
+            raise InputError("resources", reason)
+    return plan
+
+
+def submit(context: Context, spec: Spec, owner: str, idempotency_key: str | None = None) -> str:
+    digest = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
+
+    def earlier() -> str | None:
+        same_key = select(SweepRow).where(SweepRow.owner == owner, SweepRow.idempotency_key == idempotency_key)
+        with context.database.read() as session:
+            sweep = session.scalar(same_key)
+        if sweep and sweep.request_digest != digest:
+            raise Conflict("this Idempotency-Key was already used for a different spec")
+        return sweep.id if sweep else None
+
+    if idempotency_key and (sweep_id := earlier()):
+        return sweep_id
+    plan = make_plan(context, spec, will_train=True)
+    try:
+        with context.database.write() as session:
+            sweep_id = add(context, session, spec, plan, owner, idempotency_key=idempotency_key, request_digest=digest)
+    except IntegrityError:
+        if not (idempotency_key and (sweep_id := earlier())):
+            raise
+    context.wake_dispatcher()
+    return sweep_id
+
+
+def add(context: Context, session: Session, spec: Spec, plan: Plan, owner: str, **columns: Any) -> str:
+    unfinished = session.scalar(select(func.count()).where(SweepRow.owner == owner, SweepRow.state.in_(ACTIVE_STATES)))
+    if (unfinished or 0) >= context.config.max_unfinished_sweeps:
+        raise TooMany(f"{owner} has {unfinished:,} unfinished sweeps, the limit (STEPSWEEP_MAX_UNFINISHED_SWEEPS)")
+    sweep = SweepRow(name=plan.name, owner=owner, priority=spec.priority, holder=context.holder, **columns)
+    _set_plan(sweep, spec, plan)
+    session.add(sweep)
+    session.flush()
+    session.add(EventRow(sweep_id=sweep.id, message=f"Submitted by {owner}."))
+    log.info("Sweep %s submitted by %s", sweep.id, owner)
+    return sweep.id
+
+
+def _set_plan(sweep: SweepRow, spec: Spec, plan: Plan) -> None:
+    sweep.spec, sweep.plan = spec.given(), plan.model_dump(mode="json")
+    sweep.plugins, sweep.expected_runs = plan.plugins, plan.expected_runs
+
+
+def _require(sweep: SweepRow, action: str, *states: str) -> None:
+    if sweep.state not in states:
+        raise Conflict(f"cannot {action} a sweep that is {sweep.state}")
+
+
+def _requeue(context: Context, sweep: SweepRow) -> None:
+    if sweep.state not in ACTIVE_STATES:
+        sweep.state, sweep.holder = "queued", context.holder
+    sweep.revision += 1
+    sweep.ended_at = sweep.verdict = sweep.error = sweep.results = sweep.comparison = None
+
+
+def act(context: Context, sweep_id: str, action: str, user: str) -> None:
+    """Pause, resume, cancel or retry. Asking for what a sweep already is, or has done, does nothing."""
+    with context.database.write() as session:
+        sweep = get(session, sweep_id, to_change=True)
+        before = sweep.state, sweep.revision
+        if action == "pause":
+            _require(sweep, action, *ACTIVE_STATES, "paused")
+            sweep.state = "paused"
+        elif action == "cancel":
+            _require(sweep, action, *ACTIVE_STATES, "paused", "cancelled")
+            sweep.state, sweep.ended_at = "cancelled", sweep.ended_at or time.time()
+        elif action == "resume":
+            _require(sweep, action, *ACTIVE_STATES, "paused", "finished")
+            if sweep.state == "paused":
+                _requeue(context, sweep)
+        else:
+            if not sweep.failed and sweep.state not in ("failed", "cancelled"):
+                raise Conflict("there is nothing to retry: no run has failed")
+            failed = session.scalars(select(RunRow).where(RunRow.sweep_id == sweep.id, RunRow.status == "failed")).all()
+            add_packs_again(session, sweep, failed, attempts=0)
+            sweep.failed = 0
+            _requeue(context, sweep)
+        if (sweep.state, sweep.revision) != before:
+            done = {"pause": "Paused", "cancel": "Cancelled", "resume": "Resumed", "retry": "Retried"}[action]
+            session.add(EventRow(sweep_id=sweep.id, message=f"{done} by {user}."))
+    context.wake_dispatcher()
+
+
+def extend(context: Context, sweep_id: str, extension: Extension, user: str) -> None:
+    with context.database.read() as session:
+        sweep = get(session, sweep_id)
+        stored_plan, spec = sweep.plan, Spec.model_validate(sweep.spec)
+    old = Plan.model_validate(stored_plan)
+    with catalog_for(context, old.plugins) as catalog:
+        spec, plan = resolve.extend(spec, old, extension, catalog, context.config.max_runs)
+        catalog.try_out(plan.model_copy(update={"methods": plan.methods[len(old.methods) :]}))
+        catalog.store_code()
+    with context.database.write() as session:
+        sweep = get(session, sweep_id, to_change=True)
+        if sweep.plan != stored_plan:
+            raise Conflict("someone else extended the sweep meanwhile; try again")
+        _set_plan(sweep, spec, plan)
+        _requeue(context, sweep)
+        session.add(EventRow(sweep_id=sweep.id, message=f"Extended by {user}: more {' and '.join(extension.given())}."))
+    context.wake_dispatcher()
+
+
+def remove(context: Context, sweep_id: str) -> None:
+    with context.database.write() as session:
+        session.execute(delete(SweepRow).where(SweepRow.id == get(session, sweep_id, to_change=True).id))
+    context.wake_dispatcher()

@@ -1,0 +1,221 @@
+"""A sweep as the user writes it."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
+
+from .fields import Count, Distinct, Document, Name, Number, OneOrMany, Positive, Real, Seed, Word, as_number, word
+from .task import TaskSpec
+
+MAX_POINTS = 10_000
+
+
+def step_size_at(decade: float) -> float:
+    """10^decade, rounded so that every grid through this point gives the same number, and shares its runs."""
+    return float(f"{10 ** round(decade, 10):.15g}")
+
+
+class LogRange(Document):
+    min: Positive
+    max: Positive
+    points: Annotated[int, Field(ge=2, le=MAX_POINTS), Number] | None = None
+    """Two a decade unless given."""
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.min >= self.max:
+            raise ValueError(f"min ({self.min:g}) must be below max ({self.max:g})")
+        return self
+
+    def values(self) -> list[float]:
+        low, high = math.log10(self.min), math.log10(self.max)
+        inner = np.linspace(low, high, self.points or max(2, round(2 * (high - low)) + 1))[1:-1]
+        return sorted({self.min, *(step_size_at(float(decade)) for decade in inner), self.max})
+
+
+def _shape(value: Any) -> str:
+    if isinstance(value, dict | Document):
+        return "<mapping>"
+    if isinstance(value, list | tuple):
+        return "<list>"
+    return "<word>" if isinstance(as_number(value), str) else "<number>"
+
+
+StepSizes = Annotated[
+    Annotated[Literal["auto"], Word, Tag("<word>")]
+    | Annotated[LogRange, Tag("<mapping>")]
+    | Annotated[list[Positive], Field(min_length=1, max_length=MAX_POINTS), Distinct, Tag("<list>")]
+    | Annotated[Positive, Tag("<number>")],
+    Discriminator(_shape),
+]
+Seeds = Annotated[
+    Annotated[list[Seed], Field(min_length=1, max_length=MAX_POINTS), Distinct, Tag("<list>")]
+    | Annotated[int, Field(ge=1, le=MAX_POINTS), Number, Tag("<number>")],
+    Discriminator(lambda value: "<list>" if isinstance(value, list) else "<number>"),
+]
+BatchSize = Annotated[
+    Annotated[Literal["full"], Word, Tag("<word>")] | Annotated[Count, Tag("<number>")],
+    Discriminator(lambda value: "<word>" if _shape(value) == "<word>" else "<number>"),
+]
+
+
+def step_sizes_of(lr: Any) -> list[float]:
+    """The step sizes written out; none for `auto`."""
+    if isinstance(lr, LogRange):
+        return lr.values()
+    return [] if lr == "auto" else sorted(lr) if isinstance(lr, list) else [lr]
+
+
+def seeds_of(seeds: int | list[int]) -> list[int]:
+    return list(range(seeds)) if isinstance(seeds, int) else seeds
+
+
+def _shorthand(key: str, document: type[Document]) -> BeforeValidator:
+    """Lets a bare word stand for `{key: word}`."""
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else value, json_schema_input_type=document | str
+    )
+
+
+class MethodSpec(Document):
+    """An optimizer. Any further key is one of its options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name
+    label: Name | None = None
+    """Tells two settings of one optimizer apart."""
+    lr: StepSizes | None = None
+    """Wins over the sweep's `lr`."""
+
+
+Methods = Annotated[list[Annotated[MethodSpec, _shorthand("name", MethodSpec)]], Field(max_length=100), OneOrMany]
+
+
+class LrSchedule(Document):
+    kind: Annotated[Literal["constant", "cosine", "linear", "step"], Word] = "constant"
+    warmup: Annotated[float, Field(ge=0), Number] = 0.0
+    """Steps of linear warm-up or, below 1, their share of all steps."""
+    final: Annotated[float, Field(ge=0, le=1), Number] = 0.0
+    """For `cosine` and `linear`: the share of the step size left at the end."""
+    every: Count | None = None
+    """For `step`: steps between drops; a third of the run unless given."""
+    gamma: Annotated[float, Field(gt=0, le=1), Number] = 0.1
+    """For `step`: the factor of each drop."""
+
+    def warmup_steps(self, steps: int) -> int:
+        return round(self.warmup * steps if self.warmup < 1 else self.warmup)
+
+    def factors(self, start: int, stop: int, steps: int) -> np.ndarray:
+        """What the step size is multiplied by in each step from `start` to `stop`, counted from 0."""
+        step, warmup = np.arange(start, stop, dtype=np.float64), self.warmup_steps(steps)
+        if self.kind == "step":
+            decay = self.gamma ** (step // (self.every or math.ceil(steps / 3)))
+        elif self.kind == "constant":
+            decay = np.ones_like(step)
+        else:
+            done = (step - warmup) / max(1, steps - warmup)
+            left = 1 - done if self.kind == "linear" else (1 + np.cos(np.pi * done)) / 2
+            decay = self.final + (1 - self.final) * left
+        return np.where(step < warmup, (step + 1) / max(1, warmup), decay)
+
+
+class SearchRange(Document):
+    min: Real
+    max: Real
+    log: bool | None = None
+    """True unless given, where the range is positive and spans two decades or more."""
+
+    @property
+    def is_log(self) -> bool:
+        return (0 < 100 * self.min <= self.max) if self.log is None else self.log
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if self.min >= self.max or (self.log and self.min <= 0):
+            raise ValueError("min must be below max, and above 0 on a log scale")
+        return self
+
+
+Choices = Annotated[list[JsonValue], Field(min_length=1, max_length=MAX_POINTS), OneOrMany, Distinct]
+Dimension = Annotated[
+    Annotated[SearchRange, Tag("<mapping>")] | Annotated[Choices, Tag("<list>")],
+    Discriminator(lambda value: "<mapping>" if _shape(value) == "<mapping>" else "<list>"),
+    # A range would also pass for a single choice, which the schema's `oneOf` forbids.
+    Field(json_schema_extra=lambda schema: schema.update(anyOf=schema.pop("oneOf"))),
+]
+
+
+class Search(Document):
+    kind: Annotated[Literal["optuna"], Word] = "optuna"
+    trials: Annotated[int, Field(ge=2, le=2000), Number]
+    """The budget of each method."""
+    space: Annotated[dict[str, Dimension], Field(max_length=32)] = {}
+    """For `lr` or any option: a range or a list of choices."""
+
+
+class Resources(Document):
+    """What one worker needs."""
+
+    cpu: Annotated[int, Field(ge=1, le=1024), Number] = 1
+    gpu: Annotated[float, Field(ge=0, le=1, multiple_of=0.0001), Number] = 0.0
+    """1 for a whole GPU, or a share of one."""
+
+    def __str__(self) -> str:
+        return f"{self.cpu} CPU" + (f" and {self.gpu:g} GPU" if self.gpu else "")
+
+
+class Spec(Document):
+    """A sweep. Only `task` and `optimizers` are required."""
+
+    name: Name | None = None
+    task: Annotated[TaskSpec, _shorthand("model", TaskSpec)]
+    optimizers: Annotated[Methods, Field(min_length=1)]
+    lr: StepSizes = "auto"
+    """`auto`, a log-spaced range, a list or a number."""
+    seeds: Seeds | None = None
+    """A count, meaning 0 to n-1, or a list."""
+    steps: Count | None = None
+    epochs: Annotated[float, Field(gt=0, le=10**9), Number] | None = None
+    """In place of `steps`."""
+    batch_size: BatchSize | None = None
+    lr_schedule: Annotated[LrSchedule, _shorthand("kind", LrSchedule)] = LrSchedule()
+    grid: Annotated[dict[str, Choices], Field(max_length=8)] = {}
+    """Further axes: `task.*`, `optimizer.*` or `batch_size`, each with a list of values."""
+    search: Search | None = None
+    """Tune each method's options before its step-size curve is drawn."""
+    metric: Annotated[Name, BeforeValidator(word)] | None = None
+    """`val_loss` where there is validation data, else `train_loss`."""
+    tolerance: Annotated[float, Field(ge=0, le=1), Number] = 0.1
+    """How far above the best score the target lies, as a share of the way to a trivial model's."""
+    within: Annotated[float, Field(ge=0, le=100), Number] | None = None
+    """In place of `tolerance`: good is within this share of the best score."""
+    target: Real | None = None
+    """The score that counts as good, in place of `tolerance`."""
+    aggregate: Annotated[Literal["mean", "median"], Word] = "mean"
+    precision: Annotated[Literal["float64", "float32", "bfloat16"], Word] | None = None
+    """`float64` for linear models; `float32` or `bfloat16` for networks."""
+    resources: Resources | None = None
+    """One CPU for each worker unless given; networks also take a GPU if the cluster has one."""
+    priority: Annotated[int, Field(ge=-100, le=100), Number] = 0
+    """Higher goes first."""
+    reuse: bool = True
+    """Take identical runs from earlier sweeps instead of training them again."""
+
+    @model_validator(mode="after")
+    def _has_one_length(self) -> Self:
+        if self.steps and self.epochs:
+            raise ValueError("give steps or epochs, not both")
+        return self
+
+
+class Extension(Document):
+    """What to add to a sweep."""
+
+    seeds: Seeds | None = None
+    """The new count, or a list to add."""
+    lr: StepSizes | None = None
+    """Step sizes to add to every method, or `auto` to search on from those there are."""
+    optimizers: Methods = []

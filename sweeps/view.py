@@ -1,0 +1,15 @@
+"""How results are scored. It can change without training again."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    metric: str
+    tolerance: float
+    target: float | None
+    aggregate: Literal["mean", "median"]
+    within: float | None = None
