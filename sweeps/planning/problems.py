@@ -5,12 +5,13 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
-from ..datasets import Dataset, Layout, choose_layout
+from ..datasets import Dataset
 from ..errors import InputError, listing
 from ..plan import Extent, Options, Problem, ResolvedTask, Setting
 from ..spec.sweep import Spec
 from ..spec.task import MODELS, TaskSettings, TaskSpec, kind_of
 from .catalog import Catalog
+from .layout import Layout, choose_layout
 
 MAX_WEIGHTS = 2 * 10**9
 MAX_STEPS = 10**9
