@@ -14,10 +14,9 @@ def start_helper(module: str, *arguments: str, **options: Any) -> tuple[subproce
     with theirs:
         # -P keeps the working folder, with its own `service.py` or `random.py`, off the import path.
         command = [sys.executable, "-P", "-m", module, str(theirs.fileno()), *arguments]
+        options.setdefault("stdin", subprocess.DEVNULL)
         # In a session of its own, Ctrl-C reaches only the parent, which then stops things in order.
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True, **options
-        )
+        process = subprocess.Popen(command, pass_fds=[theirs.fileno()], start_new_session=True, **options)
     return process, Connection(ours.detach())
 
 
