@@ -46,11 +46,14 @@ class Config(BaseModel):
     webhook_secret: str | None = Field(None, repr=False)
     max_runs: PositiveInt = 100_000
     max_upload_mb: PositiveInt = 4096
+    max_reading_mb: PositiveInt = 8192
+    max_reading_seconds: PositiveFloat = 1800.0
     max_unfinished_sweeps: PositiveInt = 2000
     slice_seconds: PositiveFloat = 1.0
     checkpoint_seconds: PositiveFloat = 60.0
     takeover_seconds: PositiveFloat = 8.0
-    silence_seconds: PositiveFloat = 120.0
+    silence_seconds: PositiveFloat = 60.0
+    stall_seconds: PositiveFloat = 1800.0
 
     @classmethod
     def from_environment(cls) -> "Config":

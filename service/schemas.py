@@ -15,6 +15,8 @@ from ..sweeps.spec.sweep import Spec
 
 Item = TypeVar("Item")
 Role = Literal["viewer", "member", "operator"]
+# The name of the service's own token.
+OPERATOR = "operator"
 
 
 class Failure(BaseModel):
@@ -126,7 +128,7 @@ class Workers(BaseModel):
     queue: list[Sweep]
 
 
-class ScheduleChange(Document):
+class ScheduleSettings(Document):
     name: Name | None = None
     spec: Spec | None = None
     cron: Name | None = None
@@ -139,8 +141,13 @@ class ScheduleChange(Document):
     paused: bool | None = None
 
 
-class NewSchedule(ScheduleChange):
+class NewSchedule(ScheduleSettings):
     spec: Spec
+
+
+class ScheduleChange(ScheduleSettings):
+    revision: Annotated[int, Field(ge=0), Number] | None = None
+    """The schedule's `revision` when you read it. If it has been edited since, the change is refused."""
 
 
 class Schedule(BaseModel):
@@ -155,6 +162,7 @@ class Schedule(BaseModel):
     baseline: str | None
     next: list[datetime]
     note: str | None
+    revision: int
     last: Sweep | None
 
 
@@ -176,9 +184,20 @@ class Token(BaseModel):
     revoked_at: datetime | None
 
 
+class PausedSchedules(BaseModel):
+    paused: list[str]
+
+
 class IssuedToken(Token):
     token: str
     """Shown this once."""
+
+
+class Deletion(BaseModel):
+    at: datetime
+    deleted_by: str
+    what: str
+    owner: str
 
 
 class Caller(BaseModel):

@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...sweeps.errors import InputError, Mistake
+from ...workers.bounded import Busy, OverCap
 from ..context import Context
 from ..db.database import DATABASE_AWAY, cause_of
 from ..errors import Refusal
@@ -27,6 +28,7 @@ from .prometheus import Monitor
 
 PREFIX = "/api/v1"
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
+_STATUS_OF_INPUT_ERROR: dict[type, int] = {OverCap: 413, Busy: 429}
 _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
 log = logging.getLogger(__name__)
@@ -63,7 +65,7 @@ def _answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = InputError.from_validation([each | {"loc": each["loc"][1:]} for each in error.errors()])
     if isinstance(error, InputError):
-        status, mistakes = 422, error.mistakes
+        status, mistakes = _STATUS_OF_INPUT_ERROR.get(type(error), 422), error.mistakes
     else:
         status, message = _status_and_message(error)
         mistakes = [Mistake(field="", message=message)]

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import text
 
-from ..schemas import Caller, IssuedToken, NewToken, Token, Workers
+from .. import ownership
+from ..schemas import Caller, Deletion, IssuedToken, NewToken, PausedSchedules, Token, Workers
 from ..sweeps import views
 from . import tokens
 from .access import OPERATOR_ONLY, SIGNED_IN, Service, User
@@ -40,10 +41,21 @@ def list_tokens(context: Service) -> list[Token]:
     return tokens.listed(context)
 
 
-@router.delete("/tokens/{name:path}", status_code=204, dependencies=[OPERATOR_ONLY])
-def revoke_token(context: Service, name: str) -> None:
-    """Revoke a token, and with it any browser's sign-in."""
-    tokens.revoke(context, name)
+@router.delete("/tokens/{name:path}", dependencies=[OPERATOR_ONLY], response_model=PausedSchedules, responses={204: {}})
+def revoke_token(context: Service, name: str) -> PausedSchedules | Response:
+    """Revoke a token, and with it any browser's sign-in. If that pauses schedules of its own, the answer names them."""
+    paused = tokens.revoke(context, name)
+    return PausedSchedules(paused=paused) if paused else Response(status_code=204)
+
+
+@router.get("/deletions")
+def deletions(
+    context: Service,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+) -> list[Deletion]:
+    """Who deleted which sweep, schedule or data, newest first."""
+    return ownership.deletions(context, limit, offset)
 
 
 @root_router.get("/healthz")

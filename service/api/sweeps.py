@@ -4,13 +4,14 @@ import asyncio
 import time
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Depends, Header, Query
 from fastapi.concurrency import run_in_threadpool
 
 from ...sweeps.protocol import RunStatus, Stage
 from ...sweeps.results import ACTIVE_STATES, State
 from ...sweeps.spec.document import to_yaml
 from ...sweeps.spec.sweep import Extension, Spec
+from ..ownership import require_owner
 from ..schemas import Checked, Event, Page, Provenance, RunRecord, Sweep
 from ..sweeps import actions, views
 from .access import Service, User
@@ -22,6 +23,14 @@ Offset = Annotated[int, Query(ge=0, lt=2**31)]
 Index = Annotated[int | None, Query(ge=0, lt=2**31)]
 
 
+def _require_own_sweep(context: Service, user: User, sweep_id: str) -> None:
+    with context.database.read() as session:
+        require_owner(user, actions.get(session, sweep_id).owner, f"sweep {sweep_id}")
+
+
+OWNER_ONLY = Depends(_require_own_sweep)
+
+
 @router.post("", status_code=201, openapi_extra=described(Spec))
 def submit(
     context: Service,
@@ -29,7 +38,7 @@ def submit(
     spec: Annotated[Spec, body_of(Spec)],
     idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
 ) -> Sweep:
-    """Queue a sweep. Sent again with the same Idempotency-Key, it returns the first sweep."""
+    """Queue a sweep. Sent again with the same Idempotency-Key, it returns the first; with another spec, 422."""
     return views.sweep(context, actions.submit(context, spec, user.name, idempotency_key))
 
 
@@ -101,21 +110,21 @@ def events(
     return views.events(context, sweep_id, after, limit)
 
 
-@router.post("/{sweep_id}/extend", openapi_extra=described(Extension))
+@router.post("/{sweep_id}/extend", dependencies=[OWNER_ONLY], openapi_extra=described(Extension))
 def extend(context: Service, user: User, sweep_id: str, extension: Annotated[Extension, body_of(Extension)]) -> Sweep:
     """Add seeds, step sizes or methods. Only what is new is trained."""
     actions.extend(context, sweep_id, extension, user.name)
     return views.sweep(context, sweep_id)
 
 
-@router.post("/{sweep_id}/{action}")
+@router.post("/{sweep_id}/{action}", dependencies=[OWNER_ONLY])
 def act(context: Service, user: User, sweep_id: str, action: Literal["cancel", "pause", "resume", "retry"]) -> Sweep:
     """Cancel, pause or resume a sweep, or retry its failed and cancelled runs."""
     actions.act(context, sweep_id, action, user.name)
     return views.sweep(context, sweep_id)
 
 
-@router.delete("/{sweep_id}", status_code=204)
-def delete(context: Service, sweep_id: str) -> None:
-    """Delete a sweep and its runs. Sweeps that reused them keep their own copies."""
-    actions.remove(context, sweep_id)
+@router.delete("/{sweep_id}", status_code=204, dependencies=[OWNER_ONLY])
+def delete(context: Service, user: User, sweep_id: str) -> None:
+    """Delete a sweep and its runs, unless it is a baseline. Sweeps that reused them keep their own copies."""
+    actions.remove(context, sweep_id, user.name)

@@ -11,10 +11,9 @@ from sqlalchemy.exc import IntegrityError
 from ..context import Context
 from ..db.models import TokenRow
 from ..errors import Conflict, NotFound, Unauthorized
-from ..schemas import Caller, IssuedToken, Role, Token
+from ..schedules import timetable
+from ..schemas import OPERATOR, Caller, IssuedToken, Role, Token
 from ..storage.blobs import replacing
-
-OPERATOR = "operator"
 
 
 def new_secret() -> str:
@@ -58,11 +57,14 @@ def listed(context: Context) -> list[Token]:
         ]
 
 
-def revoke(context: Context, name: str) -> None:
+def revoke(context: Context, name: str) -> list[str]:
+    """Returns the ids of the schedules that this pauses."""
     with context.database.write() as session:
         if not (row := session.scalar(select(TokenRow).where(TokenRow.name == name))):
             raise NotFound(f"there is no token {name!r}")
         row.revoked_at = row.revoked_at or time.time()
+        # The operator outlasts any one token.
+        return [] if row.role == "operator" else timetable.pause_all_of(context, session, name)
 
 
 def operator_token(context: Context) -> str:

@@ -87,6 +87,16 @@ def workers(as_json: Json = False) -> None:
         output.say(f"{sweep.id}  {sweep.name}: {output.progress_in_words(sweep)}")
 
 
+@commands.command(rich_help_panel=PANEL)
+def deletions(limit: Annotated[int, Option(help="How many to show.")] = 50) -> None:
+    """Show who deleted which sweep, schedule or data, newest first."""
+    with connect() as client:
+        rows = [
+            (output.local_time(each.at), each.deleted_by, each.what, each.owner) for each in client.deletions(limit)
+        ]
+    output.print_table(["When", "Who", "Deleted", "Owner"], rows)
+
+
 @token.command("create")
 def create_token(
     name: str, read_only: Annotated[bool, Option("--read-only", help="It can view, and change nothing.")] = False
@@ -109,7 +119,9 @@ def list_tokens() -> None:
 
 @token.command("revoke")
 def revoke_token(name: str) -> None:
-    """Make a token useless from now on."""
+    """Make a token useless from now on, and pause its schedules."""
     with connect() as client:
-        client.revoke_token(name)
+        paused = [client.schedule(each) for each in client.revoke_token(name)]
     output.say(f"Revoked {name}.")
+    for each in paused:
+        output.say(f"Paused their schedule {each.name}. To take it over: stepsweep schedule resume {each.id}", "yellow")

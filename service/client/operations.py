@@ -1,14 +1,7 @@
 """What those who run the service ask of it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from .. import schemas
 from .calls import Calls
-
-if TYPE_CHECKING:
-    pass
 
 
 class OperationCalls(Calls):
@@ -23,5 +16,10 @@ class OperationCalls(Calls):
     def tokens(self) -> list[schemas.Token]:
         return self._list(schemas.Token, "tokens")
 
-    def revoke_token(self, name: str) -> None:
-        self._call("DELETE", "tokens", name)
+    def revoke_token(self, name: str) -> list[str]:
+        """Returns the ids of the token's schedules that this pauses."""
+        answer = self._call("DELETE", "tokens", name)
+        return schemas.PausedSchedules.model_validate_json(answer).paused if answer else []
+
+    def deletions(self, limit: int = 50, offset: int = 0) -> list[schemas.Deletion]:
+        return self._list(schemas.Deletion, "deletions", limit=limit, offset=offset)

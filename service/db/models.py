@@ -139,7 +139,9 @@ class ScheduleRow(Base):
     baseline_id: Mapped[str | None]
     next_at: Mapped[float]
     note: Mapped[str | None]
-    """Why the last tick started no sweep."""
+    """Why the last tick started no sweep, or why the service paused it."""
+    revision: Mapped[int] = mapped_column(default=0, server_default="0")
+    """Counts edits, so that one made on an outdated reading is refused."""
     created_at: Mapped[float] = mapped_column(default=time.time)
 
 
@@ -156,6 +158,20 @@ class DatasetNameRow(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     hash: Mapped[str] = mapped_column(ForeignKey("datasets.hash"))
     updated_at: Mapped[float] = mapped_column(default=time.time)
+    owner: Mapped[str] = mapped_column(server_default="")
+    """Empty for a name from 0.1.0, which did not record it."""
+
+
+class UploadRow(Base):
+    """Who brought a file, and under what name. A file is kept as long as it has one of these."""
+
+    __tablename__ = "uploads"
+
+    hash: Mapped[str] = mapped_column(ForeignKey("datasets.hash"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str] = mapped_column(primary_key=True)
+    """Empty for a file from 0.1.0, which did not record it."""
+    uploaded_at: Mapped[float] = mapped_column(default=time.time)
 
 
 class BlobRow(Base):
@@ -200,3 +216,15 @@ class DeliveryRow(Base):
     body: Mapped[str]
     attempts: Mapped[int] = mapped_column(default=0)
     next_at: Mapped[float] = mapped_column(default=time.time)
+    deferred_until: Mapped[float | None]
+    """From the receiver's `Retry-After`. It holds back every call to that address."""
+
+
+class DeletionRow(Base):
+    __tablename__ = "deletions"
+
+    id: Mapped[int] = mapped_column(_Serial, primary_key=True)
+    at: Mapped[float] = mapped_column(default=time.time)
+    deleted_by: Mapped[str]
+    what: Mapped[str]
+    owner: Mapped[str]

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from ...sweeps.comparisons import Comparison
 from ..context import Context
-from ..db.models import DeliveryRow, SweepRow
+from ..db.models import DeliveryRow, ScheduleRow, SweepRow
 
 MOST_ATTEMPTS = 30
 LONGEST_PAUSE_SECONDS = 3600
@@ -40,6 +40,10 @@ def announce_sweep(context: Context, session: Session, sweep: SweepRow, comparis
     if comparison and comparison.regressed:
         text = f"Sweep {sweep.name} ({sweep.id}) changed from its baseline. {comparison.summary}"
         announce(context, session, "sweep.regressed", text, **details, comparison=comparison.model_dump(mode="json"))
+
+
+def announce_schedule(context: Context, session: Session, event: str, text: str, schedule: ScheduleRow) -> None:
+    announce(context, session, event, text, schedule={"id": schedule.id, "name": schedule.name})
 
 
 def deliver_due(context: Context, now: float) -> None:

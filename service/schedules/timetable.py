@@ -14,10 +14,11 @@ from ...sweeps.plan import Plan
 from ...sweeps.results import ACTIVE_STATES
 from ...sweeps.spec.sweep import Spec
 from ..context import Context
-from ..db.models import ScheduleRow, SweepRow
+from ..db.models import ScheduleRow, SweepRow, TokenRow
 from ..dispatch import webhooks
 from ..errors import Conflict, NotFound, TooMany
-from ..schemas import Firing, NewSchedule, Schedule, ScheduleChange
+from ..ownership import log_deletion
+from ..schemas import OPERATOR, Firing, NewSchedule, Schedule, ScheduleChange, ScheduleSettings
 from ..sweeps import actions, views
 from ..sweeps.scoring import sweep_runs
 from . import baselines, cron
@@ -29,7 +30,7 @@ HISTORY_SHOWN = 400
 log = logging.getLogger(__name__)
 
 
-def _get(session: Session, schedule_id: str, to_change: bool = False) -> ScheduleRow:
+def get(session: Session, schedule_id: str, to_change: bool = False) -> ScheduleRow:
     if not (schedule := session.get(ScheduleRow, schedule_id, with_for_update=to_change or None)):
         raise NotFound(f"there is no schedule {schedule_id!r}")
     return schedule
@@ -54,8 +55,14 @@ def change(context: Context, schedule_id: str, changes: ScheduleChange, now: flo
     if changes.spec:
         actions.make_plan(context, changes.spec, for_later=True)
     with context.database.write() as session:
-        schedule = _get(session, schedule_id, to_change=True)
+        schedule = get(session, schedule_id, to_change=True)
+        if changes.revision not in (None, schedule.revision):
+            raise Conflict("the schedule was edited after you opened it, so nothing was saved; reload to see that edit")
+        before = _as_edited(schedule)
         _apply(session, schedule, changes, now)
+        schedule.revision += _as_edited(schedule) != before
+        if not schedule.paused and _has_lost_its_owner(session, schedule):
+            schedule.owner, schedule.note = OPERATOR, None
         if changes.baseline:
             baseline = sweep_runs(session, actions.get(session, changes.baseline))
             for sweep in _latest(session, schedule_id):
@@ -63,7 +70,29 @@ def change(context: Context, schedule_id: str, changes: ScheduleChange, now: flo
                     baselines.record_comparison(session, baseline, sweep)
 
 
-def _apply(session: Session, schedule: ScheduleRow, changes: ScheduleChange, now: float) -> None:
+def _as_edited(schedule: ScheduleRow) -> tuple[object, ...]:
+    """What a form saves all at once, and could so undo."""
+    return schedule.name, schedule.spec, schedule.cron, schedule.timezone, schedule.keep
+
+
+def _has_lost_its_owner(session: Session, schedule: ScheduleRow) -> bool:
+    token = session.scalar(select(TokenRow).where(TokenRow.name == schedule.owner))
+    return bool(token and token.revoked_at and token.role != "operator")
+
+
+def pause_all_of(context: Context, session: Session, owner: str) -> list[str]:
+    """For a token that is being revoked. Returns the ids of the schedules that were still firing."""
+    firing = select(ScheduleRow).where(ScheduleRow.owner == owner, ~ScheduleRow.paused)
+    schedules = session.scalars(firing.with_for_update()).all()
+    for schedule in schedules:
+        schedule.paused, schedule.note = True, "Paused, since the token of its owner was revoked."
+        text = f"Schedule {schedule.name} ({schedule.id}) is paused, since the token of {owner} was revoked."
+        webhooks.announce_schedule(context, session, "schedule.paused", text, schedule)
+        log.warning("%s", text)
+    return [schedule.id for schedule in schedules]
+
+
+def _apply(session: Session, schedule: ScheduleRow, changes: ScheduleSettings, now: float) -> None:
     timing = schedule.cron, schedule.timezone, schedule.paused
     schedule.cron, schedule.timezone = cron.checked(
         changes.cron or schedule.cron, changes.timezone or schedule.timezone, now
@@ -76,7 +105,7 @@ def _apply(session: Session, schedule: ScheduleRow, changes: ScheduleChange, now
     if changes.paused is not None:
         schedule.paused = changes.paused
     if changes.baseline:
-        baseline = session.get(SweepRow, changes.baseline)
+        baseline = session.get(SweepRow, changes.baseline, with_for_update=True)
         if not baseline or baseline.state != "finished":
             raise InputError("baseline", f"{changes.baseline!r} is not a finished sweep")
         schedule.baseline_id = baseline.id
@@ -84,10 +113,12 @@ def _apply(session: Session, schedule: ScheduleRow, changes: ScheduleChange, now
         schedule.next_at = _next_at(schedule, now)
 
 
-def remove(context: Context, schedule_id: str) -> None:
+def remove(context: Context, schedule_id: str, user: str) -> None:
     """Its sweeps stay."""
     with context.database.write() as session:
-        session.delete(_get(session, schedule_id, to_change=True))
+        schedule = get(session, schedule_id, to_change=True)
+        log_deletion(session, user, f"schedule {schedule.id} ({schedule.name})", schedule.owner)
+        session.delete(schedule)
 
 
 def _latest(session: Session, schedule_id: str, most: int = HISTORY_SHOWN) -> list[SweepRow]:
@@ -99,7 +130,7 @@ def described(context: Context, schedule_id: str | None = None) -> list[Schedule
     """One schedule, or all."""
     with context.database.read() as session:
         rows = (
-            [_get(session, schedule_id)]
+            [get(session, schedule_id)]
             if schedule_id
             else session.scalars(select(ScheduleRow).order_by(ScheduleRow.name)).all()
         )
@@ -119,7 +150,7 @@ def described(context: Context, schedule_id: str | None = None) -> list[Schedule
 def history(context: Context, schedule_id: str) -> list[Firing]:
     """Newest first."""
     with context.database.read() as session:
-        rows = _latest(session, _get(session, schedule_id).id)
+        rows = _latest(session, get(session, schedule_id).id)
         return [
             Firing.model_validate({"sweep": sweep, "comparison": row.comparison})
             for row, sweep in zip(rows, views.describe(session, rows), strict=True)
@@ -139,11 +170,15 @@ def _still_running(session: Session, schedule_id: str) -> str | None:
 
 def fire_now(context: Context, schedule_id: str) -> str:
     with context.database.read() as session:
-        schedule = _get(session, schedule_id)
+        schedule = get(session, schedule_id)
     spec, plan = _fresh_plan(context, schedule)
     with context.database.write() as session:
-        if running := _still_running(session, _get(session, schedule_id, to_change=True).id):
+        schedule = get(session, schedule_id, to_change=True)
+        if _has_lost_its_owner(session, schedule):
+            raise Conflict(f"the token of its owner, {schedule.owner}, was revoked; resume it to take it over")
+        if running := _still_running(session, schedule_id):
             raise Conflict(f"the last firing, sweep {running}, is still running")
+        schedule.note = None
         sweep_id = actions.add(context, session, spec, plan, schedule.owner, schedule_id=schedule_id)
     context.wake_dispatcher()
     return sweep_id
@@ -182,9 +217,7 @@ def _fire(
         )
     except (InputError, TooMany) as error:
         text = f"Schedule {schedule.name} could not start its sweep: {error}"
-        webhooks.announce(
-            context, session, "schedule.failed", text, schedule={"id": schedule.id, "name": schedule.name}
-        )
+        webhooks.announce_schedule(context, session, "schedule.failed", text, schedule)
         return str(error)
     log.info("Schedule %s started sweep %s", schedule.id, sweep_id)
     return None

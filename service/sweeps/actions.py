@@ -15,11 +15,12 @@ from ...sweeps.planning import resolve
 from ...sweeps.results import ACTIVE_STATES
 from ...sweeps.spec.sweep import Extension, Spec
 from ..context import Context
-from ..db.models import EventRow, RunRow, SweepRow
+from ..db.models import EventRow, RunRow, ScheduleRow, SweepRow
 from ..dispatch import lease
 from ..dispatch.rounds import add_packs_again
 from ..dispatch.sharing import why_no_node_fits
 from ..errors import Conflict, NotFound, TooMany
+from ..ownership import log_deletion
 from .lookup import catalog_for
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,7 @@ def submit(context: Context, spec: Spec, owner: str, idempotency_key: str | None
         with context.database.read() as session:
             sweep = session.scalar(same_key)
         if sweep and sweep.request_digest != digest:
-            raise Conflict("this Idempotency-Key was already used for a different spec")
+            raise InputError("Idempotency-Key", "was already used for a different spec")
         return sweep.id if sweep else None
 
     if idempotency_key and (sweep_id := earlier()):
@@ -94,9 +95,13 @@ def _require(sweep: SweepRow, action: str, *states: str) -> None:
 
 def _requeue(context: Context, sweep: SweepRow) -> None:
     if sweep.state not in ACTIVE_STATES:
-        sweep.state, sweep.holder = "queued", context.holder
+        sweep.state, sweep.holder, sweep.ended_at = "queued", context.holder, None
+    _outdate_results(sweep)
+
+
+def _outdate_results(sweep: SweepRow) -> None:
     sweep.revision += 1
-    sweep.ended_at = sweep.verdict = sweep.error = sweep.results = sweep.comparison = None
+    sweep.verdict = sweep.error = sweep.results = sweep.comparison = None
 
 
 def act(context: Context, sweep_id: str, action: str, user: str) -> None:
@@ -128,6 +133,7 @@ def act(context: Context, sweep_id: str, action: str, user: str) -> None:
 
 
 def extend(context: Context, sweep_id: str, extension: Extension, user: str) -> None:
+    """A sweep that someone paused or cancelled stays so."""
     with context.database.read() as session:
         sweep = get(session, sweep_id)
         stored_plan, spec = sweep.plan, Spec.model_validate(sweep.spec)
@@ -141,12 +147,23 @@ def extend(context: Context, sweep_id: str, extension: Extension, user: str) -> 
         if sweep.plan != stored_plan:
             raise Conflict("someone else extended the sweep meanwhile; try again")
         _set_plan(sweep, spec, plan)
-        _requeue(context, sweep)
+        if sweep.state in ("paused", "cancelled"):
+            _outdate_results(sweep)
+        else:
+            _requeue(context, sweep)
         session.add(EventRow(sweep_id=sweep.id, message=f"Extended by {user}: more {' and '.join(extension.given())}."))
     context.wake_dispatcher()
 
 
-def remove(context: Context, sweep_id: str) -> None:
+def remove(context: Context, sweep_id: str, user: str) -> None:
     with context.database.write() as session:
-        session.execute(delete(SweepRow).where(SweepRow.id == get(session, sweep_id, to_change=True).id))
+        sweep = get(session, sweep_id, to_change=True)
+        if schedule := session.scalar(select(ScheduleRow).where(ScheduleRow.baseline_id == sweep.id)):
+            raise Conflict(
+                f"sweep {sweep.id} is the baseline of {schedule.owner}'s schedule {schedule.id} ({schedule.name}); "
+                "pin another baseline first, or delete the schedule"
+            )
+        log_deletion(session, user, f"sweep {sweep.id} ({sweep.name})", sweep.owner)
+        session.execute(delete(SweepRow).where(SweepRow.id == sweep.id))
     context.wake_dispatcher()
+    context.database.give_back_space()

@@ -77,7 +77,7 @@ def test_yaml_json_and_idempotency(api):
     yaml = "task: {model: logistic, data: digits}\noptimizers: [Adam]\nlr: 1e-3"
     first, again = (api.post("sweeps", content=yaml, headers={"Idempotency-Key": "k"}).json()["id"] for _ in range(2))
     assert (first, api.get("sweeps").json()["total"]) == (again, 1)
-    assert "different spec" in refusal(api.post("sweeps", json=SMALL, headers={"Idempotency-Key": "k"}), 409)
+    assert "different spec" in refusal(api.post("sweeps", json=SMALL, headers={"Idempotency-Key": "k"}))
     assert api.post("sweeps/check", content=yaml).json()["runs"] == 5
     assert "no dispatcher" in api.get(f"sweeps/{first}").json()["waiting"]
 

@@ -17,11 +17,10 @@ from apis import api_of
 from postgres import BINARIES
 from processes import TOKEN
 
-from stepsweep.service.db.database import MIGRATIONS
 from stepsweep.service.dispatch.packs import store_report
+from stepsweep.service.sweeps import actions
 
 RELEASED = Path(__file__).parent / "released"
-FORMATS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 SPEC = {
     "task": {"model": "logistic", "data": "mine"},
     "optimizers": ["kate", "sgd"],
@@ -88,7 +87,7 @@ def assert_holds(answer, expected, where):
         assert answer == (pytest.approx(expected) if isinstance(expected, float) else expected), where
 
 
-@pytest.mark.parametrize("version", FORMATS)
+@pytest.mark.parametrize("version", sorted({path.name[:4] for path in RELEASED.iterdir()}))
 def test_a_released_database_opens_whole(make_direct, database_url, tmp_path, version):
     content, expected = (
         gzip.decompress(Path(stem(version, database_url) + end).read_bytes()) for end in (".gz", ".json.gz")
@@ -103,5 +102,5 @@ def test_a_released_database_opens_whole(make_direct, database_url, tmp_path, ve
     with api_of(direct, expected["token"]) as api:
         for path, answer in expected["answers"].items():
             assert_holds(api.get(path).json(), answer, path)
-        api.post(f"sweeps/{expected['paused']}/resume")
-        assert {point.runs for method in direct.finish(expected["paused"]).methods for point in method.curve} == {3}
+    actions.act(direct.context, expected["paused"], "resume", "operator")
+    assert {point.runs for method in direct.finish(expected["paused"]).methods for point in method.curve} == {3}

@@ -112,7 +112,7 @@ def test_identical_runs_are_reused_and_outlive_their_sweep(stored):
     assert trained_runs(stored, second) == 4
     assert views.sweep(stored.context, second).progress.reused == 12
     before = outcomes(stored.runs_of(second))
-    actions.remove(stored.context, first)
+    actions.remove(stored.context, first, "me")
     assert outcomes(stored.runs_of(second)) == before
 
 
