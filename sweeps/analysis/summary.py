@@ -9,43 +9,39 @@ from statistics import fmean
 from ..plan import Options
 from ..results import MethodResult
 from ..transfers import MethodSummary, Range, Standing
+from .scores import Scores, Targets
+from .ties import Width, is_wider
 
 
-def summary_of(methods: Sequence[MethodResult]) -> list[MethodSummary]:
+def summary_of(
+    methods: Sequence[MethodResult], scores: Sequence[Scores], targets: Sequence[Targets]
+) -> list[MethodSummary]:
     """Best first. Across settings, each value of an option is a method of its own; in one setting, a place to stand."""
     if len({repr(method.axes) for method in methods}) < 2 or all(len(method.curve) < 2 for method in methods):
         return []
-    has_settings, ranks = len({method.setting for method in methods}) > 1, _ranks(methods)
+    has_settings, ranks = len({method.setting for method in methods}) > 1, _ranks(methods, scores, targets)
     rows: defaultdict[tuple[str, str], list[MethodResult]] = defaultdict(list)
     for method in sorted(methods, key=lambda method: method.index):
-        rows[method.label, repr(_options(method) if has_settings else {})].append(method)
-    summaries = [_summary(row, _options(row[0]) if has_settings else {}, ranks) for row in rows.values()]
+        rows[method.label, repr(method.own_axes if has_settings else {})].append(method)
+    summaries = [_summary(row, row[0].own_axes if has_settings else {}, ranks) for row in rows.values()]
     return sorted(summaries, key=lambda each: (each.mean_rank or math.inf, -(each.mean_good_decades or 0)))
 
 
-def _options(method: MethodResult) -> Options:
-    return {axis: value for axis, value in method.axes.items() if axis.startswith("optimizer.")}
-
-
-def _ranks(methods: Sequence[MethodResult]) -> dict[int, float]:
-    """By good decades within each setting. Methods that tie share the mean of their places."""
-    by_setting: defaultdict[int, list[MethodResult]] = defaultdict(list)
-    for method in methods:
+def _ranks(methods: Sequence[MethodResult], scores: Sequence[Scores], targets: Sequence[Targets]) -> dict[int, float]:
+    """By good decades within each setting. The widest shares its place with all that it is not separable from."""
+    by_setting: defaultdict[int, list[tuple[int, Width]]] = defaultdict(list)
+    for method in sorted(methods, key=lambda method: -(method.good_decades or 0)):
         if method.good_decades is not None:
-            by_setting[method.setting].append(method)
-    ranks = {}
-    for rivals in by_setting.values():
-        places: defaultdict[float, list[int]] = defaultdict(list)
-        for place, method in enumerate(sorted(rivals, key=_width, reverse=True), 1):
-            places[_width(method)].append(place)
-        shared = {width: fmean(each) for width, each in places.items()}
-        ranks |= {method.index: shared[_width(method)] for method in rivals}
+            by_setting[method.setting].append((method.index, Width.of(scores[method.index], targets[method.index])))
+    ranks: dict[int, float] = {}
+    for unranked in by_setting.values():
+        ahead = 0
+        while unranked:
+            _, widest = unranked[0]
+            tied = [index for index, width in unranked if not is_wider(widest, width)]
+            ranks |= dict.fromkeys(tied, ahead + (len(tied) + 1) / 2)
+            ahead, unranked = ahead + len(tied), [each for each in unranked if each[0] not in ranks]
     return ranks
-
-
-def _width(method: MethodResult) -> float:
-    """As tables show it."""
-    return round(method.good_decades or 0, 2)
 
 
 def _summary(row: list[MethodResult], axes: Options, ranks: dict[int, float]) -> MethodSummary:

@@ -30,7 +30,7 @@ def slices(results: Results) -> list[Slice]:
     for method in in_order:
         for axis in method.axes:
             others = {name: value for name, value in method.axes.items() if name != axis}
-            options = {name: value for name, value in others.items() if name.startswith("optimizer.")}
+            options = {name: value for name, value in others.items() if name in method.own_axes}
             held = {name: value for name, value in others.items() if name not in options}
             held_at[axis, repr(held)] = held
             lines[axis, repr(held)].setdefault(titled(method.label, options), []).append(method)
