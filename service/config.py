@@ -30,6 +30,7 @@ class Config(BaseModel):
     database_url: str | None = Field(None, repr=False)
     data_dir: Folder | None = None
     url: str | None = None
+    public_url: str | None = None
     token: str | None = Field(None, repr=False)
     ray_address: Annotated[str, AfterValidator(_host_and_port)] | None = None
     cpus: PositiveInt | None = None
@@ -48,6 +49,8 @@ class Config(BaseModel):
     max_upload_mb: PositiveInt = 4096
     max_reading_mb: PositiveInt = 8192
     max_reading_seconds: PositiveFloat = 1800.0
+    max_planning_mb: PositiveInt = 2048
+    max_planning_seconds: PositiveFloat = 900.0
     max_unfinished_sweeps: PositiveInt = 2000
     slice_seconds: PositiveFloat = 1.0
     checkpoint_seconds: PositiveFloat = 60.0

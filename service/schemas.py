@@ -53,7 +53,7 @@ class Sweep(BaseModel):
     ended_at: datetime | None
     progress: Progress
     waiting: str | None
-    """Why no worker is training it."""
+    """Why no worker is training it, or why one gets no further."""
     verdict: str | None
     error: str | None
     schedule_id: str | None
@@ -112,6 +112,8 @@ class WorkerStatus(BaseModel):
     resources: str
     hardware: str
     sweep: str | None
+    silent_seconds: float | None = None
+    """How long its present step or load has lasted, once that is long."""
 
 
 class PoolStatus(BaseModel):

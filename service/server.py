@@ -5,13 +5,15 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 
 import uvicorn
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from ..sweeps.errors import InputError
+from ..sweeps.results import ACTIVE_STATES
 from ..workers.pool.handle import Pool
 from .api import tokens
 from .api.app import create_app
@@ -60,29 +62,40 @@ def serve(config: Config, host: str, port: int, on_ready: Callable[[str, str | N
     # uvicorn raises the signal again once it has stopped, which must not cut short the rest of stopping.
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: setattr(server, "should_exit", True))
-    dispatcher.start()
-    try:
-        for chore in (timetable.fire_due, webhooks.deliver_due):
-            threading.Thread(target=_repeat, args=[chore, context, dispatcher.lease], daemon=True).start()
-        with announcing(config, url, context.id):
-            on_ready(url, None if config.token else token)
-            server.run([listener])
-    finally:
-        log.info("Stopping; unfinished sweeps go on at the next start")
-        dispatcher.stop()
-
-
-def _repeat(chore: Callable[[Context, float], None], context: Context, dispatching: lease.Lease) -> None:
-    while True:
-        time.sleep(1)
+    with closing(context.database):
+        dispatcher.start()
         try:
-            if dispatching.is_held:
-                chore(context, time.time())
-        except DATABASE_AWAY:
-            continue  # The dispatcher says so in the log.
-        except Exception:
-            log.exception("%s failed, and will be tried again", chore.__name__)
-            time.sleep(10)
+            with _doing_chores(context, dispatcher.lease), announcing(config, url, context.id):
+                on_ready(url, None if config.token else token)
+                server.run([listener])
+        finally:
+            log.info("Stopping; unfinished sweeps go on at the next start")
+            dispatcher.stop()
+
+
+@contextmanager
+def _doing_chores(context: Context, dispatching: lease.Lease) -> Iterator[None]:
+    """Each in a thread of its own, while this process dispatches."""
+    stopped = threading.Event()
+
+    def repeat(chore: Callable[[Context, float], None], seconds: float) -> None:
+        while not stopped.wait(seconds):
+            try:
+                if dispatching.is_held:
+                    chore(context, time.time())
+            except DATABASE_AWAY:
+                continue  # The dispatcher says so in the log.
+            except Exception:
+                log.exception("A chore failed, and will be tried again")
+                stopped.wait(10)
+
+    deliveries = [(partial(webhooks.deliver_due, address=address), 1) for address in set(context.config.webhooks)]
+    for chore in [(timetable.fire_due, 1), (webhooks.drop_unaddressed, 600), *deliveries]:
+        threading.Thread(target=repeat, args=chore, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()
 
 
 class PrivateService:
@@ -93,6 +106,7 @@ class PrivateService:
         self.token = tokens.new_secret()
         self._context = Context(config.model_copy(update={"token": self.token}), is_private=True)
         self._closing, self._is_dispatching = ExitStack(), False
+        self._closing.callback(self._context.database.close)
         if pool:
             self._dispatch(pool)
         listener, server = _listen("127.0.0.1", 0), _http_server(self._context)
@@ -101,14 +115,19 @@ class PrivateService:
         self._closing.callback(setattr, server, "should_exit", True)
 
     def train(self, sweep_id: str) -> None:
-        """Take on a sweep, unless a living dispatcher has it."""
+        """Take on a sweep, unless a living dispatcher has it. One that was killed counts until its lease runs out."""
+        with suppress(*DATABASE_AWAY):  # The caller asks again.
+            self._take_on(sweep_id)
+
+    def _take_on(self, sweep_id: str) -> None:
+        is_free = (SweepRow.id == sweep_id, SweepRow.state.in_(ACTIVE_STATES), lease.is_unheld())
         with self._context.database.read() as session:
-            if not self._is_dispatching and lease.SERVICE in lease.statuses(session):
+            is_served = not self._is_dispatching and lease.SERVICE in lease.statuses(session)
+            if is_served or not session.scalar(select(SweepRow.id).where(*is_free)):
                 return
         self._dispatch(None)
         with self._context.database.write() as session:
-            this_if_free = update(SweepRow).where(SweepRow.id == sweep_id, lease.is_unheld())
-            session.execute(this_if_free.values(holder=self._context.id))
+            session.execute(update(SweepRow).where(*is_free).values(holder=self._context.id))
 
     def close(self) -> None:
         self._closing.close()

@@ -6,13 +6,16 @@ import os
 import socket
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from . import output
 from .options import Json, connect
+
+if TYPE_CHECKING:
+    from ..config import Config
 
 commands = typer.Typer()
 token = typer.Typer(help="Make, list and revoke tokens.", no_args_is_help=True)
@@ -72,6 +75,8 @@ def node(
 @commands.command(rich_help_panel=PANEL)
 def workers(as_json: Json = False) -> None:
     """Show the nodes, what each worker is training, and the queue."""
+    from ...sweeps.wording import duration
+
     with connect() as client:
         status = client.workers()
     if as_json:
@@ -82,9 +87,40 @@ def workers(as_json: Json = False) -> None:
     for each in status.nodes:
         output.say(f"{each.host}: {each.cpu:g} CPU, {each.gpu:g} GPU", "bold")
         for worker in (worker for worker in status.workers if worker.node == each.id):
-            output.say(f"  {worker.name}  {worker.resources}  {f'sweep {worker.sweep}' if worker.sweep else 'idle'}")
+            doing = f"sweep {worker.sweep}" if worker.sweep else "idle"
+            silence = f", no progress for {duration(worker.silent_seconds)}" if worker.silent_seconds else ""
+            output.say(f"  {worker.name}  {worker.resources}  {doing}{silence}", "yellow" * bool(silence))
     for sweep in status.queue:
         output.say(f"{sweep.id}  {sweep.name}: {output.progress_in_words(sweep)}")
+
+
+@commands.command(rich_help_panel=PANEL)
+def backup(file: Annotated[Path, Argument(help="The file to write.", show_default=False)]) -> None:
+    """Copy this machine's sweeps, schedules, data and tokens into one file. The service may be running."""
+    from ..db import backups
+
+    contents = backups.back_up(_config_of_this_machine(), file)
+    output.say(f"Backed up {contents} to {file}.")
+
+
+@commands.command(rich_help_panel=PANEL)
+def restore(file: Annotated[Path, Argument(help="A backup.", show_default=False)]) -> None:
+    """Replace this machine's database with a backup. Stop the service first."""
+    from ..db import backups
+
+    contents, kept = backups.restore(_config_of_this_machine(), file)
+    output.say(f"Restored {contents} from {file}.")
+    if kept:
+        output.say(f"The database that it replaced is kept as {kept}; delete that when you no longer need it.")
+
+
+def _config_of_this_machine() -> "Config":
+    from ..config import Config
+
+    config = Config.from_environment()
+    if config.url:
+        output.note(f"This uses the database that is set on this machine, and does not ask {config.url}.")
+    return config
 
 
 @commands.command(rich_help_panel=PANEL)

@@ -1,12 +1,10 @@
 """Starting, following and steering sweeps."""
 
-from __future__ import annotations
-
 import secrets
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...sweeps.results import ACTIVE_STATES, Results
 from ...sweeps.spec.sweep import Extension
@@ -16,9 +14,6 @@ from .connection import ServiceError
 from .data import DataCalls
 from .scores import ScoreCalls
 from .spec_files import SpecSource, code_reference, read_spec
-
-if TYPE_CHECKING:
-    pass
 
 OUTAGE_SECONDS = 120
 
@@ -35,10 +30,10 @@ class SweepCalls(DataCalls, ScoreCalls):
 
     def wait(self, sweep_id: str, on_progress: Callable[[Sweep], None] = lambda sweep: None) -> Sweep:
         """Until the sweep ends or is paused. It outlasts a restart of the service."""
-        if self._connection.private and self.sweep(sweep_id).state in ACTIVE_STATES:
-            self._connection.private.train(sweep_id)
         last_answer = time.monotonic()
         while True:
+            if self._connection.private:
+                self._connection.private.train(sweep_id)
             try:
                 sweep = Sweep.model_validate_json(self._call("GET", "sweeps", sweep_id, wait=0.5))
             except ServiceError as error:

@@ -89,6 +89,8 @@ class PackRow(Base):
     partly_trained: Mapped[float] = mapped_column(default=0.0)
     lost_at: Mapped[float] = mapped_column(default=0.0)
     """The furthest it had got when it lost a worker."""
+    stalls: Mapped[int] = mapped_column(server_default="0")
+    """How often its worker has hung since it last got further."""
 
 
 class RunRow(Base):

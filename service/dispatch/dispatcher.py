@@ -4,13 +4,13 @@ import logging
 import threading
 import time
 import traceback
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import select, update
 
+from ...sweeps.errors import InputError
 from ...sweeps.protocol import NodesChanged, Order, PoolEvent, PoolStopped, WorkerKind, WorkerReady, WorkerReported
 from ...sweeps.results import ACTIVE_STATES
 from ...sweeps.spec.sweep import Resources
@@ -19,32 +19,31 @@ from ..context import Context
 from ..db.database import DATABASE_AWAY, cause_of
 from ..db.models import SweepRow
 from ..schemas import PoolStatus
-from ..startup import start_pool
 from . import packs, rounds
-from .assigning import Assigner, Assignment
+from .assigning import Assigner, Assignment, Queue
 from .lease import Lease, is_unheld
+from .planner import Planner
 from .sharing import TURN_SECONDS, Demand, why_no_node_fits
+from .stalls import StallWatch, store_stall
+from .supervisor import Supervisor
+from .waiting import status_of
 
 POLL_SECONDS = 0.25
 TIDY_SECONDS = 2
 STOP_SECONDS = 20
-LONGEST_RESTART_PAUSE = 30
 FAILED_STARTS_BEFORE_GIVING_UP = 3
 
 log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, context: Context, pool: Pool | None = None) -> None:
-        """`pool` is one that was started early, to overlap Ray's start with this process's own."""
-        self._context, self._early_pool = context, pool
-        self.lease = Lease(context)
-        self._events: deque[tuple[Pool, PoolEvent]] = deque()
-        self._wake = threading.Event()
+    def __init__(self, context: Context, early_pool: Pool | None = None) -> None:
+        self._context, self.lease, self._wake = context, Lease(context), threading.Event()
+        self._supervisor = Supervisor(context.config, early_pool, self._wake.set)
+        self._planner, self._stalls = Planner(context, self._wake.set), StallWatch(context.config)
         self._assigner: Assigner | None = None
         self._served: dict[str, float] = {}
         self._sweeps: dict[str, Any] = {}
-        self._failed_starts, self._restart_at, self._pool_failure = 0, 0.0, ""
         self._tidied_at = 0.0
         self._stop_by: float | None = None
         self._thread = threading.Thread(target=self._run, name="dispatcher", daemon=True)
@@ -73,90 +72,78 @@ class Dispatcher:
             except Exception:
                 log.exception("The dispatcher hit an error, and goes on")
                 time.sleep(1)
-        self._close_pool()
+        self._supervisor.close()
 
     def _has_work_in_hand(self) -> bool:
         return bool(self._assigner and any(assignment.packs for assignment in self._assigner.assignments.values()))
 
     def _tick(self) -> None:
         if not self.lease.is_held:
-            self._close_pool()
+            self._assigner = None
+            self._supervisor.close()
             return
-        if self._assigner is None and self._stop_by is None and time.monotonic() >= self._restart_at:
-            self._open_pool()
-        while self._events:
-            pool, event = self._events[0]
-            if self._assigner and pool is self._assigner.pool:
-                self._handle(self._assigner, event)
-            self._events.popleft()  # Only now: a report waits here while the database is away.
-        self._read_queue()
-        demands = {} if self._stop_by else self._demands()
+        if not self._assigner and self._stop_by is None and (pool := self._supervisor.start()):
+            self._assigner = Assigner(pool, self._context.config, self._make_order)
+        events = self._supervisor.events
+        while events and self._assigner:
+            self._handle(self._assigner, events[0])
+            events.popleft()  # Only now: a report waits here while the database is away.
+        for name, outcome in self._planner.take_ended().items():
+            with self._failing_only(name):
+                outcome.result()
+        queue = self._read_queue()
         if self._assigner:
-            self._assigner.direct(demands, self._is_unended, is_stopping=self._stop_by is not None)
-            unplanned = [name for name, row in self._sweeps.items() if not row.resources]
-            self.lease.status = self._assigner.status(demands, unplanned)
+            self._direct(self._assigner, queue)
         else:
-            self.lease.status = PoolStatus(waiting=dict.fromkeys(self._sweeps, f"Ray stopped: {self._pool_failure}"))
+            reason = f"Ray stopped: {self._supervisor.last_failure}"
+            self.lease.status = PoolStatus(waiting=dict.fromkeys(self._sweeps, reason))
         if self._stop_by is None:
             self._advance_sweeps()
         if time.monotonic() - self._tidied_at > TIDY_SECONDS:
             packs.remove_stale_checkpoints(self._context)
             self._tidied_at = time.monotonic()
 
-    def _open_pool(self) -> None:
-        try:
-            pool, self._early_pool = self._early_pool or start_pool(self._context.config), None
-        except OSError as error:
-            self._pool_stopped(f"{self._context.config.ray_address or 'its process'}: {error.strerror}")
-            return
-
-        def on_event(event: PoolEvent) -> None:
-            self._events.append((pool, event))
-            self._wake.set()
-
-        pool.listen(on_event)
-        self._assigner = Assigner(pool, self._context.config, self._make_order)
-        self._assigner.last_failure = self._pool_failure
-
-    def _close_pool(self) -> None:
-        for pool in filter(None, [self._early_pool, self._assigner.pool if self._assigner else None]):
-            pool.close()
-        self._assigner = self._early_pool = None
-
-    def _pool_stopped(self, cause: str) -> None:
-        log.warning("Ray stopped, and will be started again: %s", cause)
-        self._close_pool()
-        self._restart_at = time.monotonic() + min(LONGEST_RESTART_PAUSE, 2**self._failed_starts - 1)
-        self._failed_starts, self._pool_failure = self._failed_starts + 1, cause
-
     def _handle(self, assigner: Assigner, event: PoolEvent) -> None:
         if isinstance(event, PoolStopped):
-            self._pool_stopped(event.cause)
+            self._assigner = None
+            self._supervisor.pool_stopped(event.cause)
         elif isinstance(event, NodesChanged):
             assigner.nodes = event.nodes
         elif isinstance(event, WorkerReady):
             assigner.assignments[event.worker] = Assignment(event)
-            assigner.last_failure, self._failed_starts, self._pool_failure = None, 0, ""
+            self._supervisor.worker_started()
         elif not (assignment := assigner.assignments.get(event.worker)):
-            # A late report belongs to no assignment and is ignored. A worker that never became ready failed to start.
+            # The late report of a worker that was killed is ignored.
             if not isinstance(event, WorkerReported) and event.cause:
-                log.warning("A worker failed to start: %s", event.cause)
-                assigner.last_failure = self._pool_failure = event.cause.splitlines()[-1]
-                self._failed_starts += 1
+                self._supervisor.worker_failed_to_start(event.cause)
         elif isinstance(event, WorkerReported):
-            assert assignment.sweep
             with self._failing_only(assignment.sweep):
-                packs.store_report(self._context, assignment.sweep, event.report, assignment.info)
+                packs.store_report(self._context, assignment.sweep, event.report, assignment.worker)
             self._served[assignment.sweep] = self._served.get(assignment.sweep, 0) + event.report.seconds
             assignment.packs = [] if event.report.holding is None else [event.report.holding]
             assignment.is_busy, assignment.since = False, time.monotonic()
         else:
-            if assignment.sweep and assignment.packs:
+            if assignment.packs:
                 with self._failing_only(assignment.sweep):
                     packs.store_death(self._context, assignment.sweep, assignment.packs, event.cause or "it ended")
             del assigner.assignments[event.worker]
 
-    def _read_queue(self) -> None:
+    def _direct(self, assigner: Assigner, queue: Queue) -> None:
+        assigner.give_orders(queue)
+        silent = {each.sweep for name in assigner.pool.pulse.silences if (each := assigner.assignments.get(name))}
+        limits = {name: self._stall_seconds(name) for name in silent & self._sweeps.keys()}
+        for stall in self._stalls.replace_stalled(assigner, queue, limits, time.monotonic()):
+            with self._failing_only(stall.assignment.sweep):
+                store_stall(self._context, stall)
+        status = status_of(assigner, queue, limits, self._planner.under_way, self._supervisor.last_failure)
+        status.can_grow = bool(self._context.config.ray_address)
+        self.lease.status = status
+
+    def _stall_seconds(self, sweep_id: str) -> float:
+        plan = packs.plan_of(self._context, sweep_id, self._sweeps[sweep_id].revision)
+        return getattr(plan, "stall_seconds", None) or self._context.config.stall_seconds
+
+    def _read_queue(self) -> Queue:
         holder = self._context.holder
         is_mine = SweepRow.holder == holder if holder else is_unheld()
         names = ("id", "state", "owner", "priority", "resources", "plugins", "revision", "open_packs")
@@ -166,14 +153,15 @@ class Dispatcher:
         served = {name: seconds for name, seconds in self._served.items() if name in self._sweeps}
         # A newcomer starts far enough behind to take a worker from a long pack at once.
         self._served = dict.fromkeys(self._sweeps, min(served.values(), default=0.0) - 2 * TURN_SECONDS) | served
+        if self._stop_by is not None:
+            return Queue({}, [], self._is_unended, is_stopping=True)
+        demands = {name: self._demand(row) for name, row in self._sweeps.items() if row.open_packs}
+        return Queue(demands, [name for name, row in self._sweeps.items() if not row.resources], self._is_unended)
 
-    def _demands(self) -> dict[str, Demand]:
-        def demand(row: Any) -> Demand:
-            # A plug-in may read data that has changed since the last sweep, so its workers serve this one alone.
-            kind = WorkerKind(Resources(**row.resources), row.plugins and f"{row.plugins} for {row.id}")
-            return Demand(row.id, row.owner, row.priority, kind, row.open_packs, self._served[row.id])
-
-        return {name: demand(row) for name, row in self._sweeps.items() if row.open_packs}
+    def _demand(self, row: Any) -> Demand:
+        # A plug-in may read data that has changed since the last sweep, so its workers serve this one alone.
+        kind = WorkerKind(Resources(**row.resources), row.plugins and f"{row.plugins} for {row.id}")
+        return Demand(row.id, row.owner, row.priority, kind, row.open_packs, self._served[row.id])
 
     def _advance_sweeps(self) -> None:
         """After the orders, and for a short time only, so that planning keeps no worker waiting for long."""
@@ -182,16 +170,15 @@ class Dispatcher:
             with self._failing_only(name):
                 if reason := self._hopeless(row):
                     self._fail(name, reason)
-                elif not row.open_packs and time.monotonic() < deadline:
-                    plan = None if row.resources or nodes else packs.plan_of(self._context, name, row.revision)
-                    if not (plan and rounds.needs_nodes(plan)):
-                        rounds.advance(self._context, name, nodes or [])
-                        self._wake.set()
+                elif not row.open_packs and name not in self._planner.under_way and time.monotonic() < deadline:
+                    plan = packs.plan_of(self._context, name, row.revision)
+                    if plan and (row.resources or nodes or not rounds.needs_nodes(plan)):
+                        self._planner.advance(name, plan, nodes or [])
 
     def _hopeless(self, row: Any) -> str | None:
         """Why waiting will not help. A cluster can grow, and a service's operator can mend Ray."""
-        if self._context.is_private and self._failed_starts >= FAILED_STARTS_BEFORE_GIVING_UP:
-            return f"Ray could not start workers: {self._pool_failure}"
+        if self._context.is_private and self._supervisor.failed_starts >= FAILED_STARTS_BEFORE_GIVING_UP:
+            return f"Ray could not start workers: {self._supervisor.last_failure}"
         if row.open_packs and self._assigner and self._assigner.nodes and not self._context.config.ray_address:
             return why_no_node_fits(Resources(**row.resources), self._assigner.nodes)
         return None
@@ -218,6 +205,8 @@ class Dispatcher:
             yield
         except DATABASE_AWAY:
             raise
+        except InputError as error:
+            self._fail(sweep_id, str(error))
         except Exception as error:
             log.exception("Sweep %s failed", sweep_id)
             self._fail(sweep_id, str(error) if isinstance(error, OSError) else traceback.format_exc())

@@ -3,46 +3,44 @@
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
-from ...sweeps.analysis.figures import analyse
 from ...sweeps.plan import Plan
 from ...sweeps.planning.packs import Device, content_keys, into_packs
-from ...sweeps.planning.rounds import next_round
 from ...sweeps.protocol import Node, Run
-from ...sweeps.results import ACTIVE_STATES, State
+from ...sweeps.results import ACTIVE_STATES, Results
 from ...sweeps.spec.sweep import Resources
 from ...workers.software import fingerprint, software
 from ..context import Context
 from ..db.models import EventRow, PackRow, RunRow, SweepRow
 from ..schedules import baselines
 from ..sweeps.scoring import stored_runs
-from . import webhooks
+from . import decisions, webhooks
 
 KEYS_PER_QUERY = 2000
+Decide = Callable[[str, Plan, list[Run]], list[Run] | Results]
 
 log = logging.getLogger(__name__)
 
 
-def advance(context: Context, sweep_id: str, nodes: Sequence[Node]) -> None:
+def advance(context: Context, sweep_id: str, nodes: Sequence[Node], decide: Decide = decisions.decide) -> None:
     """For a sweep with no open pack. It plans outside the transaction, and writes only if nothing changed."""
     with context.database.read() as session:
         if not (seen := session.get(SweepRow, sweep_id)) or seen.open_packs:
             return
         plan = Plan.model_validate(seen.plan)
         runs = stored_runs(session, sweep_id, plan)
-        resources = Resources(**seen.resources) if seen.resources else plan.resources or _default_resources(plan, nodes)
-        device: Device = "cuda" if resources.gpu else "cpu"
-        all_failed = bool(runs) and all(run.status == "failed" for run in runs)
-        wanted = [] if all_failed else next_round(plan, runs)
-        keys = content_keys(plan, wanted, device)
+    resources = Resources(**seen.resources) if seen.resources else plan.resources or _default_resources(plan, nodes)
+    device: Device = "cuda" if resources.gpu else "cpu"
+    decision = decide(sweep_id, plan, runs)
+    wanted, results = ([], decision) if isinstance(decision, Results) else (decision, None)
+    keys = content_keys(plan, wanted, device)
+    with context.database.read() as session:
         reusable = _reusable(session, keys, device) if plan.reuse else {}
-    state: State = "failed" if all_failed else "finished"
-    results = None if wanted else analyse(sweep_id, state, plan, runs, plan.view)
     with context.database.write() as session:
         sweep = session.get(SweepRow, sweep_id, with_for_update=True)
         if not sweep or sweep.revision != seen.revision or sweep.state not in ACTIVE_STATES:
@@ -51,6 +49,7 @@ def advance(context: Context, sweep_id: str, nodes: Sequence[Node]) -> None:
         if results is None:
             _add_round(session, sweep, plan, wanted, keys, reusable, device)
             return
+        all_failed = results.state == "failed"
         sweep.results, sweep.verdict = results.model_dump_json(), None if all_failed else results.verdict
         first_error = select(RunRow.error).where(RunRow.sweep_id == sweep_id).limit(1)
         end(context, session, sweep, f"Every run failed.\n{session.scalar(first_error)}" if all_failed else None)

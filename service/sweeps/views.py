@@ -35,7 +35,9 @@ def _sweep(row: SweepRow, pool: PoolStatus | None) -> Sweep:
     progress = Progress(
         runs=runs,
         share=min(1.0, done / max(1, runs)),
-        seconds_left=row.worker_seconds / trained * (runs - done) / workers if workers and trained > 0 else None,
+        seconds_left=row.worker_seconds / trained * (runs - done) / workers
+        if workers and trained > 0 and not waiting
+        else None,
         **{name: getattr(row, name) for name in ("finished", "diverged", "failed", "reused")},
     )
     columns = {name: getattr(row, name) for name in Sweep.model_fields.keys() - {"progress", "waiting"}}

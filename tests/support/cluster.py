@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from processes import Process, Server, free_port
+from processes import CAN_HANG, Process, Server, free_port
 
 SECRET = {"RAY_AUTH_TOKEN": "the-clusters-secret"}
 
@@ -23,6 +23,6 @@ class Cluster(ExitStack):
         return self.enter_context(Server(self.folder / "service", ray_address=self.address, **SECRET, **settings))
 
     def _node(self, *arguments):
-        node = self.enter_context(Process(self.folder / "node", "node", *arguments, **SECRET))
+        node = self.enter_context(Process(self.folder / "node", "node", *arguments, **SECRET, **CAN_HANG))
         node.says("Ray node ready")
         return node

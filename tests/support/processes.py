@@ -19,6 +19,9 @@ from stepsweep.service import Client
 
 COMMAND = str(Path(sys.executable).parent / "stepsweep")
 TOKEN = "a-token-for-the-tests"
+# Python processes with this setting answer the signals below.
+CAN_HANG = {"PYTHONPATH": Path(__file__).parent / "hanging"}
+HANG, HANG_WITH_THE_GIL, HOLD_THE_GIL = (signal.SIGRTMIN + number for number in (1, 2, 3))
 
 
 def free_port():
@@ -86,8 +89,13 @@ class Process:
             with suppress(psutil.Error):
                 if process.environ().get("TEST_MARK") == self.mark:
                     found |= {process, *process.children(recursive=True)}
-        self._seen = {each for each in found if _is_alive(each)}
+        self._seen = {each for each in found if is_alive(each)}
         return self._seen
+
+    def pool(self):
+        """The process that drives Ray."""
+        children = psutil.Process(self.popen.pid).children()
+        return next((each for each in children if "stepsweep.workers.pool.driver" in each.cmdline()), None)
 
     def stop(self, how=signal.SIGTERM):
         self.popen.send_signal(how)
@@ -105,7 +113,7 @@ class Process:
                 process.kill()
 
 
-def _is_alive(process):
+def is_alive(process):
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

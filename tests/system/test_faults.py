@@ -1,4 +1,4 @@
-"""Nothing is lost or doubled, whatever dies."""
+"""Nothing is lost or doubled, whatever dies or hangs."""
 
 import json
 import os
@@ -10,15 +10,16 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 
 import httpx
+import psutil
 import pytest
 from cluster import Cluster
 from postgres import BINARIES, Postgres
-from processes import COMMAND, Server, environment, until
+from processes import COMMAND, HANG, HANG_WITH_THE_GIL, Server, environment, is_alive, until
 from specs import SMALL, lasting, outcomes
 
 from stepsweep.service import ServiceError
 
-FAULTS = int(os.environ.get("TEST_FAULTS", "4"))
+FAULTS = int(os.environ.get("TEST_FAULTS", "6"))
 QUICK = {"slice_seconds": 0.2, "checkpoint_seconds": 0.3, "takeover_seconds": 2}
 NETWORK = {
     "task": {"model": "mlp", "data": "digits", "dropout": 0.1},
@@ -51,10 +52,12 @@ def test_random_faults(tmp_path, direct, database):
         postgres = Postgres() if database == "postgresql" else None
         if postgres:
             cluster.callback(postgres.remove)
-        settings = QUICK | {"database_url": postgres and postgres.new_database()}
+        patience = {"silence_seconds": 8, "stall_seconds": 25}
+        settings = QUICK | patience | {"database_url": postgres and postgres.new_database()}
         cluster.start_head()
         nodes, server = [cluster.join(), cluster.join()], cluster.serve(**settings)
-        kinds, submitted, done = ["service", "worker", "node", *["database"] * bool(postgres)], [], Counter()
+        kinds = ["service", "worker", "node", "hung step", "frozen pool", *["database"] * bool(postgres)]
+        submitted, done = [], Counter()
         for number in range(FAULTS):
             if number % len(kinds) == 0:
                 rng.shuffle(kinds)
@@ -75,6 +78,14 @@ def test_random_faults(tmp_path, direct, database):
                 server = cluster.serve(**settings)
             elif kind == "worker":
                 os.kill(rng.choice(until(busy_workers)).process_id, signal.SIGKILL)
+            elif kind == "hung step":
+                hung = psutil.Process(rng.choice(until(busy_workers)).process_id)
+                hung.send_signal(rng.choice([HANG, HANG_WITH_THE_GIL]))
+                # The signal may have come just after its last pack, so the queue is kept filled.
+                until(lambda hung=hung: busy_workers() and not is_alive(hung), 180)
+            elif kind == "frozen pool":
+                (frozen := server.pool()).suspend()
+                until(lambda frozen=frozen: not is_alive(frozen))
             elif kind == "node":
                 nodes.pop(rng.randrange(2)).stop(signal.SIGKILL)
                 nodes.append(cluster.join())
@@ -114,6 +125,7 @@ def test_a_second_service_takes_over_and_sigterm_stops_cleanly(tmp_path, databas
         assert outcomes(third.client.runs(third.client.wait(sweep_id).id, curves=True)) == outcomes(direct.runs(**spec))
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_on_a_new_database(tmp_path, database_url):
     env = environment(tmp_path, database_url=database_url)
     commands = [

@@ -16,6 +16,8 @@ from specs import SMALL, lasting, outcomes
 from stepsweep.service import Client
 from stepsweep.sweeps.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(
     scope="module",
@@ -147,14 +149,12 @@ def test_workers_hold_no_secrets_and_see_the_real_home(server):
     assert (server.home / "token").stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.slow
 def test_a_real_schedule_fires(client):
     schedule = client.add_schedule(SMALL, cron="* * * * *")
     until(lambda: (last := client.schedule(schedule.id).last) and last.state == "finished")
     client.delete_schedule(schedule.id)
 
 
-@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(server, client, tmp_path):
     client.run(SMALL)
     command = [

@@ -7,7 +7,6 @@ import pickle
 import shutil
 import signal
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -32,9 +32,9 @@ BLOBS_KEPT = 8
 
 
 class Relay:
-    def __init__(self, connection: Connection, blob_folder: str, silence_seconds: float, is_cluster: bool) -> None:
+    def __init__(self, connection: Connection, blob_folder: str, is_cluster: bool) -> None:
         self._connection, self._sending = connection, threading.Lock()
-        self._silence_seconds, self._is_cluster = silence_seconds, is_cluster
+        self._is_cluster = is_cluster
         self._asked_of_autoscaler: list[dict[str, float]] = []
         self.workers = WantedWorkers(self._on_gone)
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
@@ -48,22 +48,24 @@ class Relay:
         )
 
     def follow_commands(self) -> None:
-        commands: dict[str, Callable[..., None]] = {"want": self._want, "send": self._send, "kill": self._kill}
+        commands: dict[str, Callable[..., None]] = {
+            "want": self._want,
+            "send": self._send,
+            "kill": self._kill,
+            "kill_if_stopped": self._kill_if_stopped,
+        }
         with suppress(EOFError, ConnectionError):
             while (command := self._connection.recv())[0] != "stop":
                 commands[command[0]](*command[1:])
 
     def pass_on_answers(self) -> None:
         while True:
-            answers, silences = ray.get(self._mailbox.collect.remote(1))
+            answers, pulse = ray.get(self._mailbox.collect.remote(1))
+            self.tell(pulse)  # First, so that a worker's next order never meets the silence of its last.
             for worker, event in answers:
                 if self.workers.heard_from(worker):
                     with self._sending:
                         self._connection.send_bytes(event)
-            for worker, silence in silences.items():
-                if silence > self._silence_seconds:
-                    self._kill(worker, f"it was silent for {silence:.0f} seconds")
-                    self._mailbox.forget.remote(worker)
 
     def watch_nodes(self) -> None:
         known = None
@@ -82,7 +84,7 @@ class Relay:
                 self.tell(NodesChanged(known := nodes))
             time.sleep(1)
 
-    def tell(self, event: PoolEvent) -> None:
+    def tell(self, event: PoolEvent | mailbox.Pulse) -> None:
         with self._sending:
             self._connection.send(event)
 
@@ -107,15 +109,25 @@ class Relay:
         blobs = {name: self._share(name) for name in order.blobs}
         self._mailbox.send.remote(worker, (pickle.dumps(order, pickle.HIGHEST_PROTOCOL), blobs))
 
-    def _kill(self, worker: str, cause: str | None = None) -> None:
+    def _kill(self, worker: str) -> None:
         actor = self.workers.actors.get(worker)
-        self.workers.remove(worker, cause)
+        self._mailbox.forget.remote(worker)
+        self.workers.remove(worker, None)
         if actor:
             ray.kill(actor)
 
+    def _kill_if_stopped(self, node: str, process_id: int) -> None:
+        def on_its_node() -> None:
+            with suppress(psutil.Error):
+                if (process := psutil.Process(process_id)).status() == psutil.STATUS_STOPPED:
+                    process.kill()
+
+        there = NodeAffinitySchedulingStrategy(node, soft=False)
+        ray.remote(on_its_node).options(num_cpus=0, max_retries=0, scheduling_strategy=there).remote()
+
 
 def main(connection: Connection, config: dict[str, Any]) -> None:
-    folder, address = tempfile.mkdtemp(prefix="stepsweep-"), config["address"]
+    folder, address = config["folder"], config["address"]
     # Ray puts the driver's working folder on each worker's import path.
     os.chdir(folder)
     cleanup, stopping = ExitStack(), threading.Lock()
@@ -148,7 +160,7 @@ def main(connection: Connection, config: dict[str, Any]) -> None:
             log_to_driver=False,
             logging_level=logging.ERROR,
         )
-        relay = Relay(connection, config["blob_folder"], config["silence_seconds"], is_cluster=bool(address))
+        relay = Relay(connection, config["blob_folder"], is_cluster=bool(address))
         for job in (relay.follow_commands, relay.pass_on_answers, relay.watch_nodes):
             threading.Thread(target=stop_after, args=[job], daemon=True).start()
         tuning.result().keep_workers(relay.workers, folder)

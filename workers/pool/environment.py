@@ -2,9 +2,14 @@
 
 import ipaddress
 import secrets
+import shutil
 import socket
+from pathlib import Path
 
 from ..processes import without_secrets
+
+SHARED_MEMORY = Path("/dev/shm")
+SMALLEST_STORE, LARGEST_STORE = 256 << 20, 200 * 10**9
 
 
 def is_loopback(host: str) -> bool:
@@ -21,6 +26,9 @@ def ray_environment(cluster_host: str | None) -> dict[str, str]:
         "TOKENIZERS_PARALLELISM": "false",
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }
+    # Ray takes 30% of all memory for its store and, if shared memory has less room, puts the whole store on disk.
+    if SHARED_MEMORY.is_dir() and (room := int(0.9 * shutil.disk_usage(SHARED_MEMORY).free)) >= SMALLEST_STORE:
+        defaults["RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES"] = str(min(room, LARGEST_STORE))
     fixed = {
         # Off, this makes Ray use and listen on 127.0.0.1 alone.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0" if cluster_host is None or is_loopback(cluster_host) else "1",

@@ -1,9 +1,9 @@
 """Starts a Ray node. As a program, it is what `stepsweep node` runs."""
 
 import json
+import os
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +13,9 @@ from ray._private.authentication.authentication_token_setup import ensure_token_
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.services import canonicalize_bootstrap_address, get_node_ip_address
+from ray._private.utils import get_num_cpus
+
+from .folders import ray_folder
 
 
 class _NodeWithoutDashboard(Node):
@@ -26,6 +29,9 @@ def running_node(folder: str, join: str | None = None, **parameters: Any) -> Ite
     ensure_token_if_auth_enabled(create_token_if_missing=False)
     address = canonicalize_bootstrap_address(join) if join else None
     parameters["node_ip_address"] = parameters.get("node_ip_address") or get_node_ip_address(address)
+    if parameters.get("num_cpus") is None and hasattr(os, "sched_getaffinity"):
+        # Ray heeds a container's quota, but not the cores that taskset or Slurm allows.
+        parameters["num_cpus"] = max(1, min(int(get_num_cpus()), len(os.sched_getaffinity(0))))
     settings = RayParams(
         gcs_address=address,
         temp_dir=folder,
@@ -45,10 +51,7 @@ def _run_until_stopped(parameters: dict[str, Any]) -> int:
     stop = threading.Event()
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: stop.set())
-    with (
-        tempfile.TemporaryDirectory(prefix="stepsweep-", ignore_cleanup_errors=True) as folder,
-        running_node(folder, **parameters) as node,
-    ):
+    with ray_folder() as folder, running_node(folder, **parameters) as node:
         print(f"Ray node ready. The cluster's address is {node.address}", flush=True)
         while not stop.wait(1):
             if dead := node.dead_processes():

@@ -2,8 +2,6 @@
 
 import os
 import pickle
-import threading
-import time
 from typing import Any
 
 import ray
@@ -11,6 +9,7 @@ from ray import tune
 
 from ...sweeps.protocol import PoolEvent, WorkerKind, WorkerReady, WorkerReported
 from ...sweeps.spec.sweep import Resources
+from ..progress import listen_for_progress
 from ..software import software
 from . import mailbox
 
@@ -21,13 +20,14 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory([{"CPU": config["cpu"], "GPU": config["gpu"]}])
 
     def setup(self, config: dict[str, Any]) -> None:
+        self._name, self._mailbox = config["worker"], ray.get_actor(mailbox.NAME)
+        self._mailbox.expect.remote(self._name)
+        listen_for_progress(lambda: self._mailbox.note_progress.remote(self._name))
         # Here, since the pool's own process imports this class and trains nothing.
         import llvmlite.binding as llvm
 
         from ..engine import Engine
 
-        self._name, self._mailbox = config["worker"], ray.get_actor(mailbox.NAME)
-        threading.Thread(target=self._beat, daemon=True).start()
         device, hardware = "cpu", f"CPU ({llvm.get_host_cpu_name()})"
         # A trial that was given no GPU still sees them all.
         if config["gpu"]:
@@ -54,8 +54,3 @@ class Worker(tune.Trainable):
     def _answer(self, event: PoolEvent) -> None:
         # Waited for, since a large checkpoint lives in this process's share of the object store until it arrives.
         ray.get(self._mailbox.answer.remote(self._name, pickle.dumps(event, pickle.HIGHEST_PROTOCOL)))
-
-    def _beat(self) -> None:
-        while True:
-            self._mailbox.beat.remote(self._name)
-            time.sleep(mailbox.HEARTBEAT_SECONDS)

@@ -1,4 +1,4 @@
-"""Owners of data, a log of deletions, revisions of schedules, and webhook receivers that ask for a pause."""
+"""Owners of data, a log of deletions, revisions of schedules, stalls, and webhook receivers that ask for a pause."""
 
 import time
 
@@ -16,6 +16,7 @@ BUILT_IN_DATA |= {"mnist", "cifar10", "emotion"}
 def upgrade() -> None:
     op.add_column("dataset_names", sa.Column("owner", sa.Text(), nullable=False, server_default=""))
     op.add_column("schedules", sa.Column("revision", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("packs", sa.Column("stalls", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("deliveries", sa.Column("deferred_until", sa.Double(), nullable=True))
     op.create_table(
         "deletions",
