@@ -77,8 +77,8 @@ def _with_data(
         settings = settings | {"pretrained": catalog.encoder(given.pretrained, "task.pretrained")}
     task = ResolvedTask(
         **settings,
-        data=train.hash,
-        validation_data=validation.hash if validation else None,
+        data=train.table,
+        validation_data=validation.table if validation else None,
         validation_share=share,
         target=layout.target.name,
         classes=layout.classes,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ...sweeps.datasets import Header, category_key
+from ...sweeps.datasets import Categories, Header
 from ...sweeps.plan import ResolvedTask
 from ...sweeps.planning.problems import held_out_rows
 from ...sweeps.protocol import Metrics
@@ -122,6 +122,6 @@ def _draw(table: pa.Table, choose: Callable[[int], dict[str, np.ndarray]]) -> di
 def _targets(column: pa.ChunkedArray, task: ResolvedTask) -> np.ndarray:
     if not task.classes:
         return np.array(column.to_numpy())
-    distinct, number = pc.unique(column), {category_key(label): at for at, label in enumerate(task.classes)}
-    classes = np.array([number[category_key(label_text(value))] for value in distinct.to_pylist()])
+    distinct, known = pc.unique(column), Categories(task.classes)
+    classes = np.array([known.find(label_text(value)) for value in distinct.to_pylist()])
     return classes[pc.index_in(column, distinct).to_numpy()]
