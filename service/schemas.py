@@ -65,19 +65,23 @@ class Environment(BaseModel):
     hardware: list[str] = []
 
 
-class Provenance(BaseModel):
-    spec: dict[str, Any]
+class WithPlan(BaseModel):
     plan: Plan
+    same_columns_as: dict[int, int] = {}
+    """For each setting whose many `features` and `categorical` are left out, the earlier setting that lists them."""
+
+
+class Provenance(WithPlan):
+    spec: dict[str, Any]
     environment: Environment
 
 
-class Checked(BaseModel):
+class Checked(WithPlan):
     runs: int
     estimated: bool
     """Whether the number of runs depends on their results."""
     spec: dict[str, Any]
     yaml: str
-    plan: Plan
 
 
 class RunRecord(BaseModel):

@@ -46,9 +46,10 @@ def submit(
 def check(context: Service, spec: Annotated[Spec, body_of(Spec)]) -> Checked:
     """Resolve a spec without training anything."""
     plan = actions.make_plan(context, spec)
-    return Checked(
+    checked = Checked(
         runs=plan.expected_runs, estimated=plan.is_adaptive, spec=spec.given(), yaml=to_yaml(spec.given()), plan=plan
     )
+    return views.without_repeated_columns(checked)
 
 
 @router.get("")
@@ -80,7 +81,7 @@ async def show(context: Service, sweep_id: str, wait: Annotated[float, Query(ge=
 @router.get("/{sweep_id}/spec")
 def provenance(context: Service, sweep_id: str) -> Provenance:
     """The spec as given and as resolved, with the versions and hardware that trained it."""
-    return views.provenance(context, sweep_id)
+    return views.without_repeated_columns(views.provenance(context, sweep_id))
 
 
 @router.get("/{sweep_id}/runs")

@@ -1,7 +1,7 @@
 """Sweeps, runs and workers as the API shows them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, func, null, or_, select
 from sqlalchemy.orm import Session
@@ -12,10 +12,13 @@ from ...sweeps.results import ACTIVE_STATES
 from ..context import Context
 from ..db.models import EventRow, PackRow, RunRow, SweepRow
 from ..dispatch import lease
-from ..schemas import Environment, Event, Page, PoolStatus, Progress, Provenance, RunRecord, Sweep, Workers
+from ..schemas import Environment, Event, Page, PoolStatus, Progress, Provenance, RunRecord, Sweep, WithPlan, Workers
 from . import actions
 
 RUNS_PER_READ = 5000
+MOST_COLUMNS_REPEATED = 100
+
+Answer = TypeVar("Answer", bound=WithPlan)
 
 
 def describe(session: Session, rows: Sequence[SweepRow]) -> list[Sweep]:
@@ -74,6 +77,22 @@ def provenance(context: Context, sweep_id: str) -> Provenance:
         return Provenance(
             spec=row.spec, plan=Plan.model_validate(row.plan), environment=Environment(**row.environment or {})
         )
+
+
+def without_repeated_columns(answer: Answer) -> Answer:
+    """For sending: a wide table's columns are listed once, and not for each setting of a grid."""
+    plan, settings, repeats = answer.plan, list(answer.plan.settings), {}
+    first_with: dict[tuple[tuple[str, ...], ...], int] = {}
+    for at, setting in enumerate(plan.settings):
+        task = setting.problem.task
+        first = first_with.setdefault((tuple(task.features), tuple(task.categorical)), at)
+        if first != at and len(task.features) > MOST_COLUMNS_REPEATED:
+            shortened = {"task": task.model_copy(update={"features": [], "categorical": []})}
+            settings[at] = setting.model_copy(update={"problem": setting.problem.model_copy(update=shortened)})
+            repeats[at] = first
+    return answer.model_copy(
+        update={"plan": plan.model_copy(update={"settings": settings}), "same_columns_as": repeats}
+    )
 
 
 def events(context: Context, sweep_id: str, after: int, limit: int) -> list[Event]:

@@ -82,6 +82,15 @@ def test_yaml_json_and_idempotency(api):
     assert "no dispatcher" in api.get(f"sweeps/{first}").json()["waiting"]
 
 
+def test_a_wide_tables_columns_are_listed_once(api):
+    header = ",".join(f"gene{at}" for at in range(300))
+    rows = "".join(",".join(str(row * at % 7) for at in range(300)) + f",{row % 2}\n" for row in range(20))
+    api.post("datasets?name=wide", content=f"{header},label\n{rows}")
+    spec = SMALL | {"task": {"model": "logistic", "data": "wide"}, "grid": {"batch_size": [1, 2, 3]}}
+    for answer in (api.post("sweeps/check", json=spec), api.get(f"sweeps/{submitted(api, **spec)}/spec")):
+        assert (answer.text.count("gene299"), answer.json()["same_columns_as"]) == (1, {"1": 0, "2": 0})
+
+
 def test_refusals_name_their_cause(api):
     assert refusal(api.post("sweeps", json=SMALL | {"lr": [0]})) == "lr[0]: must be greater than 0, not 0"
     assert "256 KB" in refusal(api.post("sweeps", content=iter([b"#" * 100_000] * 3)), 413)
