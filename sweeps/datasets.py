@@ -1,5 +1,6 @@
 """What is known of a data set without loading it."""
 
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
@@ -13,11 +14,21 @@ from .spec.fields import key_of
 
 MAX_CLASSES = 1000
 TARGET_NAMES = ("target", "label", "labels", "class", "y")
+_SHORT_WORDS = ("no", "ok", "on", "off")
 
 
 def category_key(text: str) -> str:
-    """Equal for two spellings of one category, such as `Male` and `MALE.`"""
-    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+    """Equal for two texts that plainly spell one category, such as `Male` and `MALE.`
+
+    Letter case counts unless the text is a word in one of its usual forms: `AA` and `Aa` are two genotypes.
+    """
+    spelling = " ".join(unicodedata.normalize("NFC", text).split()).removesuffix(".")
+    word = unicodedata.normalize("NFKC", spelling)
+    letters = re.sub("[ _-]", "", word.casefold())
+    has_vowel = not letters.isascii() or re.search("[aeiouy]", letters)
+    is_word = letters in _SHORT_WORDS or (letters.isalpha() and len(set(letters)) > 2 and has_vowel)
+    is_usual = word in (word.lower(), word.upper(), word.capitalize(), word.title())
+    return word.casefold() if is_word and is_usual else spelling
 
 
 class Categories:
@@ -46,7 +57,7 @@ class Header:
 
 class Column(BaseModel):
     name: str
-    kind: Literal["number", "category", "text", "image", "array", "sparse", "other"]
+    kind: Literal["number", "date", "category", "text", "image", "array", "sparse", "other"]
     missing: int = 0
     distinct: int | None = None
     """None for numbers with more than `MAX_CLASSES` values."""
@@ -70,8 +81,12 @@ class Dataset(BaseModel):
     rows: int
     columns: list[Column]
     notes: list[str] = []
+    reader: int = 0
+    """The version of the readers that made its table; 0 for those of 0.1.0."""
     parse: str | None = None
-    """Tells apart the tables that two readers made of this file. None if 0.1.0 read it, or if there is no file."""
+    """Tells apart the tables that two readers made of this file."""
+    warning: str | None = None
+    """Why the table may differ from the file, where an earlier reader made it and the file was not kept."""
 
     @property
     def table(self) -> str:

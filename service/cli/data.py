@@ -14,19 +14,20 @@ if TYPE_CHECKING:
     from ..storage.documents import DatasetVersion
 
 commands = typer.Typer()
-data = typer.Typer(help="Upload and list data sets.", no_args_is_help=True)
+data = typer.Typer(help="Upload, list and delete data sets.", no_args_is_help=True)
 commands.add_typer(data, name="data", rich_help_panel=PANEL)
 
 
 @data.command("add")
 def add_data(
-    file: Annotated[Path, Argument(help="LIBSVM, CSV, TSV, Parquet or .npz; text may be compressed.")],
+    file: Annotated[Path, Argument(help="CSV, TSV, Excel, JSON, ARFF, LIBSVM, Parquet or .npz.")],
     name: Annotated[str | None, Option(help="The name for specs; by default the file's name.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Change what the name means although it is not yours.")] = False,
     as_json: Json = False,
 ) -> None:
     """Upload a file as the latest version of a name, and say what was understood."""
     with connect() as client:
-        _print_dataset(client.add_data(file, name or file.name), as_json)
+        _print_dataset(client.add_data(file, name or file.name, replace), as_json)
 
 
 @data.command("show")
@@ -40,7 +41,18 @@ def show_data(name: str, as_json: Json = False) -> None:
 def list_data() -> None:
     """List the data that specs can name."""
     with connect() as client:
-        output.print_table(["Name", "What it is"], [(each.name, each.summary) for each in client.datasets()])
+        rows = [(each.name, each.owner or "", each.summary) for each in client.datasets()]
+    output.print_table(["Name", "Owner", "What it is"], rows)
+
+
+@data.command("delete")
+def delete_data(name: Annotated[str, Argument(help="A name, for all its versions, or NAME@HASH for one.")]) -> None:
+    """Delete an upload that no schedule or unfinished sweep needs. Finished sweeps keep their results."""
+    with connect() as client:
+        deleted = client.delete_data(name)
+    output.say(f"Deleted {name}" + f", in {deleted.versions} versions" * (deleted.versions > 1) + ".")
+    if deleted.still_held_as:
+        output.say(f"The same content is still stored as {', '.join(deleted.still_held_as)}.", "yellow")
 
 
 def _print_dataset(dataset: "DatasetVersion", as_json: bool) -> None:
@@ -55,3 +67,7 @@ def _print_dataset(dataset: "DatasetVersion", as_json: bool) -> None:
     )
     output.print_table(COLUMN_HEADINGS, column_rows(dataset), right=[2, 3])
     output.say("\n".join(["", *dataset_notes(dataset), f"In a spec, write `data: {dataset.use_as}`."]))
+    if dataset.schedules:
+        output.say(f"Schedules that now train on this version: {', '.join(dataset.schedules)}.")
+    if dataset.warning:
+        output.say(f"{dataset.warning}.", "yellow")

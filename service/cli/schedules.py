@@ -1,5 +1,6 @@
 """Commands for schedules."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,7 +35,7 @@ def add(
     keep: Keep = None,
     as_json: Json = False,
 ) -> None:
-    """Add a schedule. A data file in the spec is uploaded under its name; `data add` brings it up to date."""
+    """Add a schedule. A data file in the spec is uploaded under a name; `data add` brings it up to date."""
     with connect() as client:
         _print(client, client.add_schedule(spec, cron=cron, timezone=timezone, name=name, keep=keep), as_json)
 
@@ -110,11 +111,16 @@ def delete(schedule_id: ScheduleId) -> None:
 
 
 def _print(client: "Client", shown: "Schedule", as_json: bool) -> None:
+    from ..storage.documents import references_in
+
     if as_json:
         print(shown.model_dump_json(indent=2))
         return
     output.say(f"Schedule {shown.id}: {shown.name}, at `{shown.cron}` in {shown.timezone}", "bold")
     output.say("Next: " + (", ".join(f"{each:%a %Y-%m-%d %H:%M}" for each in shown.next[:3]) or "none while paused"))
+    uploads = {each.name for each in client.datasets() if each.uploaded and "@" not in each.name}
+    for name in dict.fromkeys(each for each in references_in(shown.spec) if each in uploads):
+        output.say(f"It trains on the latest {name}; to update it: stepsweep data add FILE --name {shlex.quote(name)}")
     if shown.note:
         output.say(shown.note, "yellow")
     if client.is_local:

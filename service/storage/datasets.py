@@ -2,81 +2,67 @@
 
 import hashlib
 import re
-import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import select, update
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from ...sweeps.datasets import Dataset, DataSource
 from ...sweeps.errors import InputError, unknown
 from ...workers.data.known import GENERATED, KNOWN, RemoteFile, bundled
 from ..context import Context
-from ..db.models import DatasetNameRow, DatasetRow
-from .blobs import replacing
+from ..db.models import DatasetNameRow, DatasetRow, UploadRow
+from ..schemas import OPERATOR, Caller
+from . import early_tables, parsing, usage
 from .documents import DatasetVersion, NamedDataset
 from .downloads import download
+from .names import Naming
+from .scratch import scratch
 
 USERS_VALIDATION_SHARE = 0.2
 MOST_VALUES_SHOWN = 20
-_NAME = re.compile(r"\w[\w .+-]{0,99}")
-_VERSION = re.compile(r"(?:.*@)?([0-9a-f]{16,64})", re.DOTALL)
 
 
-def check_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
-        raise InputError("name", "use up to 100 letters, digits, spaces and . _ + -")
-    if name.lower() in KNOWN:
-        raise InputError("name", f"{name} is a built-in data set; choose another name")
+def add_file(
+    context: Context,
+    path: Path,
+    filename: str,
+    digest: str | None = None,
+    owner: str = OPERATOR,
+    naming: Naming | None = None,
+) -> Dataset:
+    """The answer bears the name that it got, or else the file's."""
+    name = filename
 
+    def record(session: Session, dataset: Dataset) -> None:
+        nonlocal name, owner
+        if naming:
+            name, owner = naming.give(context.database, session, dataset.hash)
+        context.database.add_if_absent(session, UploadRow, hash=dataset.hash, name=name.lower(), owner=owner)
 
-def add_file(context: Context, path: Path, filename: str, digest: str | None = None) -> Dataset:
-    if digest is None:
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-
-    def read(target: Path) -> Dataset:
-        from ...workers.data.reading.files import convert  # PyArrow is slow to import, and a stored file needs none.
-
-        return convert(path, target, filename, digest, context.config.max_upload_mb << 20)
-
-    return _stored(context, digest, read).model_copy(update={"name": filename})
-
-
-def _stored(context: Context, digest: str, make: Callable[[Path], Dataset]) -> Dataset:
-    if dataset := _by_hash(context, digest):
-        return dataset
-    with replacing(context.blobs.folder / digest) as target:
-        dataset = make(target)
-    context.blobs.store(digest)
-    with context.database.write() as session:
-        context.database.add_if_absent(session, DatasetRow, hash=digest, description=dataset.model_dump(mode="json"))
-    return dataset
+    return parsing.store_file(context, path, filename, digest, record).model_copy(update={"name": name})
 
 
 def set_name(context: Context, name: str, dataset: Dataset) -> None:
+    """As the operator."""
+    naming = Naming(name, Caller(name=OPERATOR, role="operator"))
     with context.database.write() as session:
-        context.database.add_if_absent(session, DatasetNameRow, name=name.lower(), hash=dataset.hash)
-        named = update(DatasetNameRow).where(DatasetNameRow.name == name.lower())
-        session.execute(named.values(hash=dataset.hash, updated_at=time.time()))
-
-
-def _by_hash(context: Context, prefix: str) -> Dataset | None:
-    with context.database.read() as session:
-        row = session.scalar(select(DatasetRow).where(DatasetRow.hash.between(prefix, prefix.ljust(64, "f"))))
-        return Dataset.model_validate(row.description) if row else None
+        owner = naming.give(context.database, session, dataset.hash)[1]
+        context.database.add_if_absent(session, UploadRow, hash=dataset.hash, name=name.lower(), owner=owner)
 
 
 def uploaded(context: Context, reference: str) -> Dataset | None:
     """A name's latest version, or the version `ANYTHING@HASH`."""
     with context.database.read() as session:
         named = session.get(DatasetNameRow, reference.lower())
-        version = named.hash if named else (match := _VERSION.fullmatch(reference)) and match[1]
-    dataset = _by_hash(context, version) if version else None
-    name = reference if named else reference.rpartition("@")[0]
-    return dataset.model_copy(update={"name": name}) if dataset and name else dataset
+    version = named.hash if named else usage.version_in(reference)
+    if not (dataset := parsing.described(context, version) if version else None):
+        return None
+    dataset = parsing.up_to_date(context, dataset)
+    warning = early_tables.MAY_BE_MISREAD if early_tables.may_be_misread(dataset) else None
+    name = reference if named else reference.rpartition("@")[0] or dataset.name
+    return dataset.model_copy(update={"name": name, "warning": warning})
 
 
 def find(context: Context, reference: str, field: str) -> DataSource:
@@ -89,6 +75,9 @@ def find(context: Context, reference: str, field: str) -> DataSource:
         validation = known.validation and _remote(context, f"{name} (validation)", known.validation, field)
         return DataSource(_remote(context, name, known.train, field), validation)
     if dataset := uploaded(context, reference):
+        if sign := early_tables.sign_of_misreading(dataset):
+            raise InputError(field, f"stepsweep 0.1.0 read {dataset.name}, and {sign}; {early_tables.ADVICE}")
+        dataset.notes += filter(None, [dataset.warning])
         return DataSource(dataset, default_share=USERS_VALIDATION_SHARE)
     if re.search(r"[/\\]|\.\w{2,7}$", reference):
         raise InputError(
@@ -109,45 +98,60 @@ def _bundled(context: Context, name: str) -> Dataset:
             table.add_array(column, values)
         return store(table, target, name, digest)
 
-    return _stored(context, digest, make)
+    return parsing.store_table(context, digest, make, files={}, record=None)
 
 
 def _remote(context: Context, name: str, file: RemoteFile, field: str) -> Dataset:
     """From the data folder if it is there; else downloaded, once."""
     config = context.config
     if config.data_dir and (config.data_dir / file.path).is_file():
-        return add_file(context, config.data_dir / file.path, name)
-    folder, stored_name = config.folder("downloads"), f"/{file.path}"  # No user's name starts with a slash.
-    with FileLock(folder / f"{file.path.replace('/', '-')}.lock"), tempfile.TemporaryDirectory(dir=folder) as scratch:
-        if not (dataset := uploaded(context, stored_name)):
+        return _known_file(context, config.data_dir / file.path, name)
+    stored_name = f"/{file.path}".lower()  # No user's name starts with a slash.
+    with FileLock(config.folder("downloads") / f"{file.path.replace('/', '-')}.lock"):
+        if dataset := uploaded(context, stored_name):
+            return dataset.model_copy(update={"name": name, "warning": None})
+        with scratch(context.blobs.folder) as folder:
             try:
-                path = Path(scratch, Path(file.path).name)
-                download(file.url, path)
-                dataset = add_file(context, path, name)
+                download(file.url, path := folder / Path(file.path).name)
+                dataset = _known_file(context, path, name)
                 if dataset.rows != file.rows:
                     raise InputError("", f"it has {dataset.rows:,} rows, not {file.rows:,}")
             except InputError as error:
                 advice = f"Try again, or put the file at {file.path} under STEPSWEEP_DATA_DIR"
                 raise InputError(field, f"could not download {name} from {file.url}: {error}. {advice}") from None
-            set_name(context, stored_name, dataset)
-    return dataset.model_copy(update={"name": name})
+        with context.database.write() as session:
+            context.database.add_if_absent(session, DatasetNameRow, name=stored_name, hash=dataset.hash)
+    return dataset
+
+
+def _known_file(context: Context, path: Path, name: str) -> Dataset:
+    return parsing.store_file(context, path, name, digest=None, upload=None).model_copy(update={"name": name})
 
 
 def names(context: Context) -> list[NamedDataset]:
-    query = select(DatasetNameRow.name, DatasetRow.description["rows"].as_integer(), DatasetRow.hash).join(DatasetRow)
+    """Known data, names of uploads, and then the uploads that belong to no name."""
+    rows = DatasetRow.description["rows"].as_integer()
     with context.database.read() as session:
-        rows = session.execute(query.where(~DatasetNameRow.name.startswith("/")).order_by(DatasetNameRow.name)).all()
+        of_users = select(DatasetNameRow, rows).join(DatasetRow).where(~DatasetNameRow.name.startswith("/"))
+        named = session.execute(of_users.order_by(DatasetNameRow.name)).all()
+        uploads = session.execute(select(UploadRow, rows).join(DatasetRow).order_by(UploadRow.uploaded_at)).all()
+    listed = {(row.name, row.owner) for row, _ in named} | {(row.hash, row.owner) for row, _ in named}
+    unnamed = [(row, count) for row, count in uploads if not listed & {(row.name, row.owner), (row.hash, row.owner)}]
+
+    def entry(name: str, summary: str, owner: str) -> NamedDataset:
+        return NamedDataset(name=name, summary=summary, uploaded=True, owner=owner or None)
+
     return [
         *(NamedDataset(name=name, summary=known.summary, uploaded=False) for name, known in KNOWN.items()),
-        *(
-            NamedDataset(name=name, summary=f"{count:,} rows, version {at[:16]}", uploaded=True)
-            for name, count, at in rows
-        ),
+        *(entry(row.name, f"{count:,} rows, version {row.hash[:16]}", row.owner) for row, count in named),
+        *(entry(f"{row.name}@{row.hash[:16]}", f"{count:,} rows, with no name", row.owner) for row, count in unnamed),
     ]
 
 
-def as_version(dataset: Dataset, name: str | None) -> DatasetVersion:
+def as_version(context: Context, dataset: Dataset, name: str | None) -> DatasetVersion:
     columns = [each.model_copy(update={"values": each.values[:MOST_VALUES_SHOWN]}) for each in dataset.columns]
     target = dataset.evident_target
-    added = {"columns": columns, "use_as": name or dataset.reference, "target": target.name if target else None}
-    return DatasetVersion.model_validate(dict(dataset) | added)
+    with context.database.read() as session:
+        schedules = [each.name for each in usage.schedules_on(session, {name.lower()})] if name else []
+    added = {"use_as": name or dataset.reference, "target": target.name if target else None, "schedules": schedules}
+    return DatasetVersion.model_validate(dict(dataset) | added | {"columns": columns})

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from ...sweeps.datasets import category_key
+from ...sweeps.datasets import Categories
 from ...sweeps.plan import ResolvedTask
-from .table import describe_column, fact, in_label_order, label_text
+from .description import DEEP_GREY_MODES, describe_column
+from .table import fact, in_label_order, label_text
 
 # Below this share of non-zeros a matrix is kept sparse.
 SPARSE_BELOW = 0.3
@@ -50,8 +51,14 @@ def _block(tables: Tables, name: str, categorical: bool) -> Matrices:
     if pa.types.is_map(kind):
         return _sparse_features(tables, name)
     if pa.types.is_large_binary(kind):
-        return {split: pixels.reshape(len(pixels), -1) / 255 for split, pixels in images(tables, name).items()}
+        return {
+            split: _from_0_to_1(each, np.float64).reshape(len(each), -1) for split, each in images(tables, name).items()
+        }
     values = {split: _numbers(table[name]).reshape(len(table), -1) for split, table in tables.items()}
+    if fact(tables["train"].field(name), "dates"):
+        # Counted from 1970, they would be a huge and nearly constant input.
+        earliest = pc.min(tables["train"][name]).as_py() or 0
+        values = {split: days - earliest for split, days in values.items()}
     if not any(np.isnan(each).any() for each in values.values()):
         return values
     means = np.ma.masked_invalid(values["train"]).mean(axis=0).filled(0)
@@ -64,20 +71,22 @@ def _numbers(column: pa.ChunkedArray) -> np.ndarray:
 
 def _one_hot(columns: dict[str, pa.ChunkedArray]) -> Matrices:
     """A missing cell is a category of its own. A category that training never saw sets no column."""
+    seen = [label_text(value) for value in in_label_order(pc.unique(columns["train"]).drop_null().to_pylist())]
+    known, has_missing = Categories(seen), bool(columns["train"].null_count)
 
-    def key(value: Any) -> str | None:
-        return None if value is None else category_key(label_text(value))
+    def position(value: Any) -> int:
+        if value is None:
+            return len(seen) if has_missing else -1
+        return -1 if (found := known.find(label_text(value))) is None else found
 
-    seen = in_label_order(pc.unique(columns["train"]).drop_null().to_pylist())
-    keys = dict.fromkeys(map(key, seen + [None] * bool(columns["train"].null_count)))
-    position = {each: at for at, each in enumerate(keys)}
     encoded = {}
     for split, column in columns.items():
         distinct = pc.unique(column)
-        positions = np.array([position.get(key(value), -1) for value in distinct.to_pylist()])
+        positions = np.array([position(value) for value in distinct.to_pylist()])
         hot = positions[pc.index_in(column, distinct).to_numpy()]
         rows = np.flatnonzero(hot >= 0)
-        encoded[split] = sparse.csr_array((np.ones(len(rows)), (rows, hot[rows])), shape=(len(hot), len(position)))
+        shape = (len(hot), len(seen) + has_missing)
+        encoded[split] = sparse.csr_array((np.ones(len(rows)), (rows, hot[rows])), shape=shape)
     return encoded
 
 
@@ -97,24 +106,40 @@ def _sparse_features(tables: Tables, name: str) -> Matrices:
 
 
 def images(tables: Tables, name: str) -> Matrices:
-    """Rows × height × width × channels."""
+    """Rows × height × width × channels. Only bytes still need dividing by 255."""
     field = tables["train"].field(name)
     if pa.types.is_fixed_size_list(field.type):
         height, width = fact(field, "shape")[:2]
         return {split: _numbers(table[name]).reshape(len(table), height, width, -1) for split, table in tables.items()}
+    shape = describe_column(field, tables["train"][name]).shape
+    decoded = {split: _decoded(table[name], shape, split) for split, table in tables.items()}
+    if all(pixels.dtype == np.uint8 for pixels in decoded.values()):
+        return decoded
+    return {split: _from_0_to_1(pixels, np.float32) for split, pixels in decoded.items()}
+
+
+def _decoded(column: pa.ChunkedArray, shape: list[int], split: str) -> np.ndarray:
+    """Bytes or, once an image has more than 8 bits, fractions of white."""
     from PIL import Image
 
-    height, width, channels = describe_column(field, tables["train"][name]).shape
-    decoded = {}
-    for split, table in tables.items():
-        pixels = decoded[split] = np.empty((len(table), height, width, channels), np.uint8)
-        for row, content in enumerate(table[name].to_pylist()):
-            try:
-                image = Image.open(io.BytesIO(content or b"")).convert("L" if channels == 1 else "RGB")
-            except OSError as error:
-                raise ValueError(f"image {row + 1} of the {split} rows is missing or damaged") from error
-            pixels[row] = np.asarray(image.resize((width, height))).reshape(height, width, channels)
-    return decoded
+    height, width, channels = shape
+    pixels: np.ndarray = np.zeros((len(column), *shape), np.uint8)
+    for row, content in enumerate(column.to_pylist()):
+        try:
+            image = Image.open(io.BytesIO(content or b""))
+            is_deep = image.mode in DEEP_GREY_MODES
+            converted = image.convert("F" if is_deep else "L" if channels == 1 else "RGB")
+        except OSError as error:
+            raise ValueError(f"image {row + 1} of the {split} rows is missing or damaged") from error
+        values = np.asarray(converted.resize((width, height))).reshape(height, width, -1)
+        if is_deep:
+            pixels, values = _from_0_to_1(pixels, np.float32), values / (1 if image.mode == "F" else 65535)
+        pixels[row] = values if pixels.dtype == np.uint8 else _from_0_to_1(values, np.float32)
+    return pixels
+
+
+def _from_0_to_1(pixels: np.ndarray, dtype: type) -> np.ndarray:
+    return np.divide(pixels, 255, dtype=dtype) if pixels.dtype == np.uint8 else pixels.astype(dtype, copy=False)
 
 
 def scaled(matrix: Any, factors: np.ndarray) -> Any:

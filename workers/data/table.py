@@ -1,12 +1,12 @@
-"""The stored form of a data set, and its description.
+"""The stored form of a data set.
 
 A column holds float64 numbers, strings, encoded images (binary), arrays (lists, with a `shape` in the field's
-metadata) or sparse vectors (maps from index to value, also with a `shape`). Missing cells are null.
+metadata) or sparse vectors (maps from index to value, also with a `shape`). Numbers whose metadata says `dates` are
+days since 1970. Missing cells are null.
 """
 
-import io
 import json
-import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,26 +14,31 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...sweeps.datasets import MAX_CLASSES, Column
-from ...sweeps.errors import InputError
+from ...sweeps.errors import InputError, listing
 
 MAX_COLUMNS = 50_000
-_ID_NAME = re.compile(r"(?i:(.*[_ .-])?(id|index|idx|uuid)|unnamed.*)|.*[a-z]I[dD]")
-_FEWEST_ROWS_TO_JUDGE = 20
+MOST_REMARKS = 20
 
 
 @dataclass
 class Table:
-    """A file's columns as they are being collected."""
+    """A file's columns as they are being collected. Numbers keep their own type, often far smaller, until asked for."""
 
     format: str
+    as_written: bool = False
+    """Whether NaN stays apart from an empty cell, and spellings and dates stay as they are."""
     fields: list[pa.Field] = field(default_factory=list)
     columns: list[Any] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many of the file's lines are not used, by the reason."""
+    _remarks: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, name: str, values: Any, **facts: Any) -> None:
+        if pa.types.is_floating(values.type) and not self.as_written and pc.any(pc.is_nan(values)).as_py():
+            values = pc.if_else(pc.is_nan(values), None, values)
         metadata = {key: json.dumps(fact) for key, fact in facts.items() if fact is not None}
-        self.fields.append(pa.field(name.replace("\0", ""), values.type, metadata=metadata))
+        kind = pa.float64() if is_numeric(values.type) else values.type
+        self.fields.append(pa.field(name.replace("\0", ""), kind, metadata=metadata))
         self.columns.append(values)
 
     def add_array(self, name: str, array: np.ndarray) -> None:
@@ -44,20 +49,58 @@ class Table:
         if size == 0:
             raise InputError("", f"{name} is empty")
         if size == 1:
-            self.add(name, pa.array(array.reshape(-1).astype(np.float64), from_pandas=True))
+            self.add(name, pa.array(array.reshape(-1).astype(np.float64)))
         else:
             flat = array.reshape(-1).astype(array.dtype if array.dtype in (np.uint8, np.float32) else np.float64)
             self.add(name, pa.FixedSizeListArray.from_arrays(flat, size), shape=array.shape[1:])
 
-    def arrow(self) -> pa.Table:
-        names = [each.name for each in self.fields]
-        if not names or len(self.columns[0]) == 0:
+    def remark(self, text: str, column: str | None = None) -> None:
+        """Tell the user how something was read. Columns with the same remark share one note."""
+        self._remarks[text].extend([] if column is None else [column])
+
+    @property
+    def notes(self) -> list[str]:
+        lines = [
+            f"{count:,} {'line is' if count == 1 else 'lines are'} left out as {reason}"
+            for reason, count in (+self.left_out).items()
+        ]
+        of_file = [text for text, names in self._remarks.items() if not names]
+        of_columns = [(text, [f"{name!r:.60}" for name in names]) for text, names in self._remarks.items() if names]
+        shown = [f"in {listing(names)}, {text}" for text, names in of_columns[:MOST_REMARKS]]
+        others = [name for _, names in of_columns[MOST_REMARKS:] for name in names]
+        return lines + of_file + shown + [f"cells are read likewise in {listing(others)}"] * bool(others)
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def schema(self) -> pa.Schema:
+        names = Counter(each.name for each in self.fields)
+        if not self.rows:
             raise InputError("", "it has no rows of data")
-        if len(names) > MAX_COLUMNS:
-            raise InputError("", f"it has more than {MAX_COLUMNS:,} columns; save data this wide as .npz or LIBSVM")
-        if len(set(names)) < len(names):
-            raise InputError("", f"two columns are called {next(n for n in names if names.count(n) > 1)!r}")
-        return pa.Table.from_arrays(self.columns, schema=pa.schema(self.fields))
+        check_width(len(self.fields))
+        if len(names) < len(self.fields):
+            raise InputError("", f"two columns are called {names.most_common(1)[0][0]!r:.80}")
+        return pa.schema(self.fields)
+
+    def column(self, position: int, rows: slice = slice(None)) -> pa.ChunkedArray:
+        """In its stored form."""
+        values = self.columns[position][rows].cast(self.fields[position].type, safe=False)
+        return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+
+    def arrow(self, rows: slice = slice(None)) -> pa.Table:
+        schema = self.schema()
+        return pa.Table.from_arrays([self.column(at, rows) for at in range(len(schema))], schema=schema)
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError("", f"it has more than {MAX_COLUMNS:,} columns; save data this wide as .npz or LIBSVM")
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    types = pa.types
+    return types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind) or types.is_decimal(kind)
 
 
 def fact(column: pa.Field, name: str) -> Any:
@@ -70,63 +113,3 @@ def label_text(value: float | str) -> str:
 
 def in_label_order(values: list[Any]) -> list[Any]:
     return sorted(values, key=lambda value: value.casefold() if isinstance(value, str) else value)
-
-
-def describe_column(column: pa.Field, values: pa.ChunkedArray) -> Column:
-    common = {"name": column.name, "missing": values.null_count, "doubt": fact(column, "doubt")}
-    if pa.types.is_floating(column.type):
-        return Column(kind="number", **common, **_describe_numbers(column.name, values.drop_null()))
-    if pa.types.is_string(column.type):
-        return Column(**common, **_describe_strings(values.drop_null()))
-    if pa.types.is_map(column.type):
-        nonzeros = sum(len(chunk.keys) for chunk in values.chunks)
-        return Column(kind="sparse", shape=fact(column, "shape"), nonzeros=nonzeros, **common)
-    if pa.types.is_fixed_size_list(column.type):
-        _refuse_infinity(column.name, pc.list_flatten(values))
-        return Column(kind="array", shape=fact(column, "shape"), **common)
-    if pa.types.is_large_binary(column.type) and (shape := _image_shape(values)):
-        return Column(kind="image", shape=shape, **common)
-    return Column(kind="other", **common)
-
-
-def _refuse_infinity(name: str, numbers: pa.ChunkedArray) -> None:
-    if pc.any(pc.is_inf(numbers)).as_py():
-        raise InputError("", f"column {name!r} holds an infinite number; replace it, or leave the cell empty")
-
-
-def _describe_numbers(name: str, values: pa.ChunkedArray) -> dict[str, Any]:
-    _refuse_infinity(name, values)
-    numbers = values.to_numpy()
-    whole = bool((numbers == np.rint(numbers)).all())
-    distinct = np.unique(numbers[: 5 * MAX_CLASSES])
-    mostly_distinct = len(distinct) > 0.5 * min(len(numbers), 5 * MAX_CLASSES)
-    if len(distinct) <= MAX_CLASSES:
-        distinct = np.unique(numbers)
-    few = len(distinct) <= MAX_CLASSES
-    counts_rows = len(numbers) >= _FEWEST_ROWS_TO_JUDGE and whole and bool((np.diff(numbers) == 1).all())
-    return {
-        "whole": whole,
-        "distinct": len(distinct) if few else None,
-        "values": [label_text(each) for each in distinct.tolist()] if few and (whole or len(distinct) <= 2) else [],
-        "identifier": counts_rows or (whole and mostly_distinct and bool(_ID_NAME.fullmatch(name))),
-    }
-
-
-def _describe_strings(values: pa.ChunkedArray) -> dict[str, Any]:
-    distinct = pc.unique(values)
-    if len(distinct) > MAX_CLASSES or len(distinct) > max(_FEWEST_ROWS_TO_JUDGE / 2, len(values) / 2):
-        has_words = pc.any(pc.match_substring(distinct, " ")).as_py()
-        return {"kind": "text", "distinct": len(distinct), "identifier": len(distinct) == len(values) and not has_words}
-    return {"kind": "category", "distinct": len(distinct), "values": in_label_order(distinct.to_pylist())}
-
-
-def _image_shape(values: pa.ChunkedArray) -> list[int] | None:
-    """From the first image, to whose size the rest are brought. One coloured image among the first makes all so."""
-    from PIL import Image
-
-    try:
-        images = [Image.open(io.BytesIO(each or b"")) for each in values[:100].to_pylist()]
-    except (OSError, Image.DecompressionBombError):
-        return None
-    is_grey = all(image.mode in ("1", "L", "LA") for image in images)
-    return [images[0].height, images[0].width, 1 if is_grey else 3]

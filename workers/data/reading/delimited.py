@@ -1,155 +1,164 @@
-"""CSV and TSV. Arrow parses; this finds where the table starts, and the line of anything wrong in it."""
+"""CSV, TSV and tables lined up with spaces. Libraries split the lines; this chooses among them."""
 
 import csv
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import reduce
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ....sweeps.datasets import TARGET_NAMES
 from ....sweeps.errors import InputError
 from ..table import Table
-from .cells import is_missing, is_number, read_columns
+from .grid import Grid, Row, read_grid
 
 # In order of preference: where both fit, as in `1,5;2,5`, the comma is a decimal mark.
-SEPARATORS = "\t;|, "
-_SAMPLE_ROWS = 200
-_TOTALS = ("total", "totals", "grand total", "sum")
+SEPARATORS = "\t;|,"
+# Words in a sentence line up by chance, so spaces are the last resort.
+_WEIGHT_OF_SPACES = 0.3
 
 csv.field_size_limit(1 << 24)
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell.strip() for cell in self.cells if cell.strip()]
+def is_delimited(path: Path, head: bytes) -> bool:
+    return _best_grid(path) is not None
 
 
-def read_delimited(path: Path) -> Table:
-    separator, sample, width = _choose_separator(path)
-    table = Table("csv")
-    start = _first_row_of_table(sample, width)
-    if start:
-        table.notes.append(f"the text above line {sample[start].line} is taken as a title")
-    first, body = sample[start], [row for row in sample[start + 1 :] if len(row.cells) == width]
-    has_header = _is_header(first, body)
-    if not has_header:
-        table.notes.append(f"there is no header, so the columns are called column1 to column{width}")
-    names = [cell.strip().strip('"') if has_header else f"column{at}" for at, cell in enumerate(first.cells, 1)]
-    cells = _read_cells(path, separator, first.line, width)
-    last = [column[-1].as_py() for column in cells]
-    has_total = any(
-        cell.lower().rstrip(":") in _TOTALS and pc.sum(pc.equal(column, cell)).as_py() == 1
-        for cell, column in zip(last, cells, strict=True)
-    )
-    if has_total:
-        table.notes.append("the last row is taken as a total, and left out")
-    cells = [column[has_header : len(column) - has_total] for column in cells]
-    for position, (name, column) in enumerate(zip(names, read_columns(cells), strict=True)):
-        doubt = column.doubt
-        if column.odd_cell is not None:
-            rows = (row for row in _rows(path, separator) if row.line >= first.line + has_header)
-            line = next((row.line for row in rows if column.odd_cell in "".join(row.cells[position:][:1])), "?")
-            doubt = f"{doubt}: line {line} has {column.odd_cell!r:.40}"
-        if (name and has_header) or column.values.null_count < len(column.values):
-            table.add(name or f"unnamed{position + 1}", column.values, doubt=doubt)
-    return table
+def read_delimited(path: Path, table: Table) -> None:
+    grid = _best_grid(path)
+    assert grid
+    if not isinstance(grid, _Separated):
+        table.format = "aligned"
+    read_grid(grid, table)
 
 
-def _rows(path: Path, separator: str, strict: bool = False) -> Iterator[Row]:
-    """The rows that are not empty, each with the line on which it starts."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader, line = csv.reader(file, delimiter=separator, strict=strict), 1
-        try:
-            for cells in reader:
-                if any(cell.strip() for cell in cells):
-                    yield Row(line, cells)
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError("", f"line {line} has a stray or unclosed quote ({error})") from None
+def _best_grid(path: Path) -> Grid | None:
+    """The way of splitting that gives most of the first rows the same number of cells."""
+    separated: list[Grid] = [_Separated(path, each) for each in SEPARATORS]
+    best = max(separated, key=_fit)
+    if _fit(best) < _WEIGHT_OF_SPACES:
+        spaced = _best_by_spaces(path)
+        best = spaced if _WEIGHT_OF_SPACES * _fit(spaced) > _fit(best) else best
+    elif best is separated[0] and all(_has_gaps(row) for row in best.sample) and _fit(runs := _Spaced(path)) == 1:
+        best = runs  # Lined up with both spaces and tabs.
+    return best if _fit(best) else None
 
 
-def _choose_separator(path: Path) -> tuple[str, list[Row], int]:
-    """The separator that splits most of the first rows into the same number of cells."""
-    candidates = []
-    for separator in SEPARATORS:
-        with suppress(InputError):
-            sample = list(islice(_rows(path, separator), _SAMPLE_ROWS))
-            widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
-            for width, count in widths.most_common(1):
-                # Words in a sentence line up by chance, so spaces are the last resort.
-                candidates.append((count / len(sample) * (0.3 if separator == " " else 1), separator, sample, width))
-    if not candidates:
-        raise InputError("", "it has no table: a target and at least one more column are needed")
-    return max(candidates, key=lambda candidate: candidate[0])[1:]
+def _best_by_spaces(path: Path) -> Grid:
+    single, runs, fixed = _Separated(path, " "), _Spaced(path), _FixedWidth(path)
+    # Two spaces in a row are an empty cell only if the table is ragged otherwise.
+    best = runs if _fit(runs) and _fit(runs) >= _fit(single) and runs.sample != single.sample else single
+    return fixed if _fit(best) < 1 and fixed.is_evident else best
 
 
-def _first_row_of_table(sample: list[Row], width: int) -> int:
-    for index, row in enumerate(sample):
-        looks_like_data = 2 * sum(map(is_number, row.filled)) > len(row.filled)
-        is_mostly_filled = len(row.filled) > max(1, width / 2)
-        if (looks_like_data or is_mostly_filled) and not (row.filled[0].startswith("#") and len(row.cells) != width):
-            return index
+def _has_gaps(row: Row) -> bool:
+    return any("  " in cell for cell in row.filled)
+
+
+def _fit(grid: Grid) -> float:
+    """The share of the first rows that have the usual width; 0 if below the title most do not."""
+    with suppress(InputError):
+        fits = [len(row.cells) == grid.width for row in grid.sample]
+        if any(fits) and 2 * sum(fits) >= len(fits) - fits.index(True) and sum(fits) >= min(2, len(fits)):
+            return sum(fits) / len(fits)
     return 0
 
 
-def _is_header(first: Row, body: list[Row]) -> bool:
-    names = [cell.strip() for cell in first.cells]
-    if len(names) > 2 and names == [str(position) for position in range(len(names))]:
-        return True  # As pandas writes a frame made from an array.
-
-    def below(at: int) -> list[str]:
-        return [row.cells[at].strip() for row in body if not is_missing(row.cells[at])]
-
-    def is_numeric(cells: list[str]) -> bool:
-        return 2 * sum(map(is_number, cells)) > len(cells)
-
-    if any(name.lower() in TARGET_NAMES and name not in below(at) for at, name in enumerate(names)):
-        return True
-    if any(not is_number(name) and not is_missing(name) and is_numeric(below(at)) for at, name in enumerate(names)):
-        return True
-    return not any(name in below(at) or is_numeric(below(at)) for at, name in enumerate(names))
-
-
-def _read_cells(path: Path, separator: str, first_line: int, width: int) -> list[pa.ChunkedArray]:
-    """Every cell from `first_line` on as trimmed text, without the rows that are wholly empty."""
-    names = [str(position) for position in range(width)]
+def _split(lines: Iterable[str], **dialect: Any) -> Iterator[Row]:
+    reader, line = csv.reader(lines, **dialect), 1
     try:
-        arrow = pyarrow.csv.read_csv(
-            path,
-            pyarrow.csv.ReadOptions(skip_rows=first_line - 1, column_names=names, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: "error" if row.text.replace(separator, "").strip() else "skip",
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        _name_the_bad_line(path, separator, first_line, width)
-        raise
-    columns = arrow.columns
-    del arrow
-    # An unclosed quote in the last column swallows the following rows without any error.
-    if pc.any(pc.match_substring(columns[-1], "\n")).as_py():
-        _name_the_bad_line(path, separator, first_line, width)
-    for position, column in enumerate(columns):
-        columns[position] = pc.ascii_trim_whitespace(column)
-    has_content = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
-    return columns if pc.all(has_content).as_py() else [column.filter(has_content) for column in columns]
+        for cells in reader:
+            yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError("", f"line {line} has a stray or unclosed quote ({error})") from None
 
 
-def _name_the_bad_line(path: Path, separator: str, first_line: int, width: int) -> None:
-    for row in _rows(path, separator, strict=True):
-        if row.line >= first_line and len(row.cells) != width:
-            raise InputError("", f"line {row.line} has {len(row.cells)} cells, and the other lines have {width}")
+def _lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        yield from file
+
+
+class _Separated(Grid):
+    def __init__(self, path: Path, separator: str) -> None:
+        self._path, self._separator, self._is_strict = path, separator, False
+
+    def rows(self) -> Iterator[Row]:
+        return _split(_lines(self._path), delimiter=self._separator, strict=self._is_strict)
+
+    def columns(self, first_line: int, table: Table) -> list[pa.ChunkedArray]:
+        """By Arrow, which is many times faster but names no line."""
+        names, blank = [str(position) for position in range(self.width)], []
+
+        def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+            blank.append(not row.text.replace(self._separator, "").strip())
+            return "skip" if blank[-1] else "error"
+
+        try:
+            columns = pyarrow.csv.read_csv(
+                self._path,
+                pyarrow.csv.ReadOptions(skip_rows=first_line - 1, column_names=names, block_size=1 << 24),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self._separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=skip_if_blank,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            ).columns
+        except pa.ArrowInvalid:
+            self._name_the_bad_line(first_line)
+            raise
+        table.left_out["empty"] += len(blank)
+        # An unclosed quote swallows the following rows without any error.
+        if breaks := self._has_quotes() and sum(pc.sum(pc.count_substring(each, "\n")).as_py() for each in columns):
+            self._name_the_bad_line(first_line)
+            table.remark(f"line breaks between quotes are read as part of their cells ({breaks:,})")
+        return columns
+
+    def _has_quotes(self) -> bool:
+        with self._path.open("rb") as file:
+            return any(b'"' in block for block in iter(lambda: file.read(1 << 20), b""))
+
+    def _name_the_bad_line(self, first_line: int) -> None:
+        self._is_strict = True
+        for _ in self.whole_rows(first_line):
+            pass
+
+
+class _Spaced(Grid):
+    """Any run of spaces and tabs parts two cells."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def rows(self) -> Iterator[Row]:
+        lines = (line.replace("\t", " ").strip() for line in _lines(self._path))
+        return _split(lines, delimiter=" ", skipinitialspace=True, strict=True)
+
+
+class _FixedWidth(Grid):
+    """Each column has its own positions in the line, so a cell may be empty or hold spaces."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @property
+    def is_evident(self) -> bool:
+        """Whether the gaps that run through every line leave each column with a name and a value."""
+        first = [line.rstrip("\r\n") for line in islice(_lines(self._path), 20) if line.strip()]
+        are_equally_long = len(first) > 2 and len(set(map(len, first))) == 1
+        if not (are_equally_long and self.width):
+            return False
+        names, *body = (row.cells for row in self.sample)
+        return all(names[1:]) and all(map(any, zip(*body, strict=True))) and not any(map(_has_gaps, self.sample))
+
+    def rows(self) -> Iterator[Row]:
+        import pandas as pd  # Slow to import.
+
+        options = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "encoding": "utf-8-sig"}
+        frame = pd.read_fwf(self._path, header=None, infer_nrows=2**62, **options)
+        return (Row(line, list(cells)) for line, cells in enumerate(frame.itertuples(index=False), 1))

@@ -13,31 +13,46 @@ from ....sweeps.errors import InputError
 from ..table import Table
 
 MAX_FEATURES = 50_000_000
-_LINE = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*[^\s,;]+([ \t]+\w+:[-+.\w]+)+[ \t]*(#.*)?\r?$", re.MULTILINE)
+_PAIRS = rb"([ \t]+\w+:[-+.\w]+)+[ \t]*(#.*)?"
+_LINE = re.compile(rb"[ \t]*[^\s,;]+" + _PAIRS)
+_LINE_OF_SEVERAL_LABELS = re.compile(rb"[ \t]*(\d+(, ?\d+)*)?" + _PAIRS)
 
 
-def looks_like_libsvm(head: bytes) -> bool:
-    lines = [line[:200].rsplit(None, 1)[0] if len(line) > 200 else line for line in head.splitlines()[:50]]
+def is_libsvm(path: Path, head: bytes) -> bool:
+    return _most_lines_match(_LINE, head)
+
+
+def has_several_labels(path: Path, head: bytes) -> bool:
+    return _most_lines_match(_LINE_OF_SEVERAL_LABELS, head) and bool(re.search(rb"(?m)^\d+, ?\d", head))
+
+
+def _most_lines_match(pattern: re.Pattern[bytes], head: bytes) -> bool:
+    lines = [
+        line[:200].rsplit(None, 1)[0] if line[:200].strip() and len(line) > 200 else line
+        for line in head.splitlines()[:50]
+    ]
     filled = [line for line in lines if len(line.split()) > 1 and not line.startswith(b"#")]
-    return 2 * sum(bool(_LINE.match(line)) for line in filled) > len(filled)
+    return 2 * sum(bool(pattern.fullmatch(line)) for line in filled) > len(filled)
 
 
-def read_libsvm(path: Path) -> Table:
-    with path.open(encoding="utf-8-sig") as file:
-        content = file.read().encode()
+def read_libsvm(path: Path, table: Table) -> None:
+    content = path.read_text(encoding="utf-8-sig").encode()
     try:
         x, y = _parse(content)
     except ValueError as error:
         lines = content.splitlines(keepends=True)
         number = 1 + bisect_left(range(len(lines)), True, key=lambda last: _fails(b"".join(lines[: last + 1])))
+        if re.match(rb"\s*\d+, ?\d", lines[number - 1]):
+            raise InputError("", f"line {number} has several labels; multilabel LIBSVM is not read") from None
         raise InputError("", f"line {number} is not `label index:value ...` ({error})") from None
-    table = Table("libsvm")
+    table.left_out["empty or a comment"] = content.count(b"\n") + (not content.endswith(b"\n")) - len(y)
+    if b"qid:" in content:
+        table.remark("query ids (qid) are not used")
     table.add("label", pa.array(y))
     # Indices stay as written, so that two files agree even if only one of them uses index 0.
     features = pa.MapArray.from_arrays(x.indptr.astype(np.int32), x.indices.astype(np.int32), x.data)
     first = int(x.indices.min(initial=1))
     table.add("features", features, shape=[max(1, x.shape[1] - first)], first=first)
-    return table
 
 
 def _parse(content: bytes) -> tuple[Any, np.ndarray]:

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import tracemalloc
 
@@ -18,8 +19,8 @@ from sklearn.metrics import log_loss
 
 from stepsweep.service.sweeps import views
 from stepsweep.sweeps.errors import InputError
+from stepsweep.sweeps.spec.document import parse_yaml
 from stepsweep.workers.data.encoding import dense
-from stepsweep.workers.data.splits import load_data
 
 ROWS = [("1.5", "1200.25", "red", "yes"), ("", "3", "blue", "no"), ("-2.5", "4", "red", "no"), ("4", "5", "", "yes")]
 HEADER = ("size", "mass", "colour", "label")
@@ -28,21 +29,6 @@ EXPECTED = [[1.5, 1200.25, 0, 1, 0], [1, 3, 1, 0, 0], [-2.5, 4, 0, 1, 0], [4, 5,
 
 def table(separator=",", cell=str, rows=(HEADER, *ROWS), end="\n"):
     return "".join(separator.join(map(cell, row)) + end for row in rows)
-
-
-@pytest.fixture
-def load(direct, tmp_path):
-    def load(content, model="logistic", **task):
-        if not isinstance(content, type(tmp_path)):
-            (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
-            content = tmp_path / "data"
-        sweep_id = direct.submit(
-            task={"model": model, "data": str(content), "validation": 0, **task}, optimizers=["sgd"]
-        )
-        resolved = views.provenance(direct.context, sweep_id).plan.settings[0].problem.task
-        return load_data(resolved, direct.fetch)
-
-    return load
 
 
 def saved(save, *arguments, **options):
@@ -85,6 +71,12 @@ SAME_TABLE = {
             }
         ),
     ),
+    "aligned": "".join(f"{a or 'NA':>6} {b:>9}\t{c or '?':8}{d}\n" for a, b, c, d in (HEADER, *ROWS)),
+    "single spaces": table(" "),
+    "json lines": "".join(json.dumps({k: v for k, v in zip(HEADER, row, strict=True) if v}) + "\n" for row in ROWS),
+    "arff": "% Made up\n@RELATION t\n@attribute size integer\n@attribute\t'mass'\tREAL\n@attribute colour string\n"
+    + "@attribute label {yes, no}\n\n@data\n"
+    + table(cell=lambda cell: cell or "?", rows=ROWS),
     "npz": saved(np.savez, x=np.array(EXPECTED), y=np.array(["b", "a", "a", "b"])),
     "libsvm": "4 1:1.5 2:1200.25 4:1\n2 1:1 2:3 3:1\r\n\n2.0 1:-2.5 2:4 4:1 # a comment\n4 1:4 2:5 5:1",
 }
@@ -102,9 +94,9 @@ def test_without_a_header_the_target_is_given_by_position(load):
 
 
 @given(st.lists(st.tuples(*[st.floats(-1e12, 1e12)] * 2), min_size=2, max_size=8), st.sampled_from(",;\t|"))
-def test_numbers_come_back_exactly(load, rows, separator):
+def test_numbers_come_back_exactly(read, rows, separator):
     text = table(separator, rows=[("a", "b", "y"), *((*row, at % 2) for at, row in enumerate(rows))])
-    assert load(text).splits["train"].x.tolist() == [list(row) for row in rows]
+    assert [(row["a"], row["b"]) for row in read(text).arrow().to_pylist()] == rows
 
 
 @pytest.mark.parametrize(
@@ -217,6 +209,42 @@ def test_a_table_of_images(load):
         assert np.array_equal(load(content, "cnn").splits["train"].x, pixels)
 
 
+@pytest.mark.parametrize("model", ["cnn", "logistic"])
+def test_16_bit_images_are_scaled_and_may_stand_among_others(load, model):
+    deep = np.random.default_rng(0).integers(0, 2**16, (3, 8, 8), np.uint16)
+    shallow = (deep[0] >> 8).astype(np.uint8)
+    images = [saved(lambda buffer, each=each: Image.fromarray(each).save(buffer, "png")) for each in (shallow, *deep)]
+    x = load(saved(pq.write_table, pa.table({"scan": images, "label": [0, 1, 0, 1]})), model).splits["train"].x
+    assert x.reshape(4, 8, 8) == pytest.approx(np.array([shallow / 255, *deep / 65535]), abs=1e-6)
+
+
+def test_dates_count_days_from_the_earliest_in_training(load, tmp_path):
+    (tmp_path / "held").write_text("day,y\n29/02/2024,0\n13/04/2024,1\n")
+    text = table(rows=[("day", "y"), *((f"2024-03-{day:02}", day % 2) for day in range(2, 32))])
+    data = load(text, validation=str(tmp_path / "held"))
+    assert (data.splits["train"].x.ravel().tolist(), data.splits["val"].x.tolist()) == ([*range(30)], [[-2], [42]])
+
+
+def test_categories_that_differ_by_case_are_asked_about_and_then_kept_apart(load, tmp_path):
+    text = table(rows=[("parent", "label"), *[("AA", "Bb"), ("Aa", "bb"), ("aa", "BB")] * 2])
+    with pytest.raises(InputError, match="'AA', 'Aa' and 'aa', which may be one category or several"):
+        load(text)
+    with pytest.raises(InputError, match=r"task.target_column: .*'Bb', 'bb' and 'BB'.*categorical_columns"):
+        load(text, categorical_columns=["parent"])
+    (tmp_path / "held").write_text("parent,label\naa,bb\naA,bb\n")
+    train, held = load(text, categorical_columns=["parent", "label"], validation=str(tmp_path / "held")).splits.values()
+    assert (dense(train.x)[:3].tolist(), train.y[:3].tolist()) == (np.eye(3).tolist(), [0, 1, 2])
+    assert (dense(held.x).tolist(), held.y.tolist()) == ([[0, 0, 1], [0, 0, 0]], [1, 1])
+
+
+def test_every_unusable_column_is_named_at_once_with_a_line_that_works(load):
+    text = table(";", rows=[("n", "a", "Guest, full", "remark", "y"), *((n, a, f"a {b}", b, y) for n, a, b, y in MANY)])
+    with pytest.raises(InputError, match=r"'Guest, full' looks like free text.*'remark' looks like free text") as error:
+        load(text, ignore_columns=["n"])
+    line = parse_yaml(str(error.value).split("`")[1].encode())
+    assert load(text, **line).splits["train"].x.shape == (40, 1)
+
+
 def test_a_file_that_unpacks_past_the_limit_is_refused(make_direct, tmp_path):
     (tmp_path / "bomb.gz").write_bytes(gzip.compress(b"1,2\n" * 500_000))
     with pytest.raises(InputError, match="unpacked, it is larger than 1 MB"):
@@ -231,6 +259,7 @@ REAL_FILES = {
 }
 
 
+@pytest.mark.slow
 @needs_data
 @pytest.mark.parametrize("file", REAL_FILES)
 def test_real_files_sweep_to_near_scikit_learns_optimum(direct, load, file):
@@ -246,6 +275,7 @@ def test_real_files_sweep_to_near_scikit_learns_optimum(direct, load, file):
     assert optimum - 0.002 < min(method.best for method in results.methods) < optimum + 0.03
 
 
+@pytest.mark.slow
 @needs_data
 def test_wide_sparse_data_stays_sparse(direct, load):
     assert sparse.issparse(load(DATA / "libsvm/news20.bz2").splits["train"].x)
