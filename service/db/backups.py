@@ -1,6 +1,7 @@
 """Backups. Each is one SQLite file, whichever database it was made from, and can be restored into either kind."""
 
 import os
+import secrets
 import shutil
 import sqlite3
 import tempfile
@@ -57,26 +58,30 @@ def back_up(config: Config, file: Path) -> Contents:
 
 def restore(config: Config, file: Path) -> tuple[Contents, Path | None]:
     """Returns what the backup holds, and where the database that it replaces is kept."""
-    url, contents = url_of(config), _checked(file, file)
+    url = url_of(config)
+    if not file.is_file():
+        raise InputError("", f"there is no file {file}")
     if running_server(config):
         raise InputError("", _IN_USE)
-    target = _file_of(url)
-    folder, suffix = target.parent if target else config.folder(""), f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-    kept = folder / f"replaced-{suffix}.db"
-    if target:
-        _restore_file(file, target, kept)
-    else:
-        _restore_tables(file, url, kept)
+    if target := _file_of(url):
+        _refuse_the_database_itself(file, target)
+    folder = target.parent if target else config.folder("")
+    kept = folder / f"replaced-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.db"
+    with _draft_of(kept) as draft:
+        _copy_file(file, draft)
+        contents = _checked(draft, file)
+        if target:
+            _restore_file(draft, target, kept)
+        else:
+            _restore_tables(draft, url, kept)
     shutil.rmtree(config.home / "checkpoints", ignore_errors=True)  # They are named by ids that will be used again.
     return contents, kept if kept.exists() else None
 
 
-def _restore_file(file: Path, target: Path, kept: Path) -> None:
-    _refuse_the_database_itself(file, target)
-    with closing(SqliteFile(target)) as database, database.opening() as is_alone, _draft_of(target) as draft:
+def _restore_file(draft: Path, target: Path, kept: Path) -> None:
+    with closing(SqliteFile(target)) as database, database.opening() as is_alone:
         if not is_alone:
             raise InputError("", _IN_USE)
-        _copy_file(file, draft)
         database.replace_with(draft, kept)
 
 
@@ -98,12 +103,15 @@ def _restore_tables(file: Path, url: URL, kept: Path) -> None:
 
 
 def _copy_file(source: Path, draft: Path) -> None:
-    with closing(sqlite3.connect(source, timeout=120)) as reader, closing(sqlite3.connect(draft)) as writer:
-        try:
+    # Otherwise SQLite wants to make files beside one that has had a write-ahead log, even to read it.
+    is_fixed = not os.access(source.parent, os.W_OK) and not Path(f"{source}-wal").exists()
+    address = f"{source.absolute().as_uri()}?immutable={is_fixed:d}"
+    try:
+        with closing(sqlite3.connect(address, 120, uri=True)) as reader, closing(sqlite3.connect(draft)) as writer:
             reader.backup(writer)
             writer.execute("PRAGMA journal_mode = DELETE")
-        except sqlite3.DatabaseError as error:
-            raise InputError("", f"{source} could not be copied: {error}") from None
+    except sqlite3.DatabaseError as error:
+        raise InputError("", f"{source} could not be copied: {error}") from None
 
 
 def _copy_to_file(source: Connection, draft: Path) -> None:
@@ -131,8 +139,6 @@ def _copy_tables(source: Connection, target: Connection) -> list[Table]:
 
 
 def _checked(file: Path, name: object) -> Contents:
-    if not file.is_file():
-        raise InputError("", f"there is no file {file}")
     try:
         with closing(sqlite3.connect(file)) as connection:
             if (finding := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":

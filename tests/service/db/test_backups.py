@@ -89,13 +89,15 @@ def test_wrong_files_are_refused_and_nothing_is_touched(direct, tmp_path):
     backups.back_up(config, file)
     direct.context.database.close()
     (tmp_path / "cut.db").write_bytes(file.read_bytes()[:-40_000])
+    (tmp_path / "empty.db").touch()
     (tmp_path / "spec.yaml").write_text("task: quadratic\n" * 99)
     with closing(sqlite3.connect(file)) as connection, connection:
         connection.execute("UPDATE alembic_version SET version_num = '9999'")
     before = {path: path.read_bytes() for path in (database, tmp_path / "spec.yaml")}
     for command, path, message in [
-        (backups.restore, "cut.db", "damaged|not a whole"),
-        (backups.restore, "spec.yaml", "not a whole stepsweep database"),
+        (backups.restore, "cut.db", "damaged|malformed"),
+        (backups.restore, "spec.yaml", "file is not a database"),
+        (backups.restore, "empty.db", "not a whole stepsweep database"),
         (backups.restore, "backup.db", "newer stepsweep"),
         (backups.restore, "missing.db", "no file"),
         (backups.restore, database, "the database itself"),
