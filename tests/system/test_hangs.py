@@ -68,7 +68,7 @@ def test_a_hung_step_makes_way_for_priority_and_loses_nothing(server, direct):
 def test_a_frozen_or_killed_pool_is_replaced_and_tidied(server, how):
     sweep_id = server.client.submit(lasting(1, packs=1)).id
     worker, pool = worker_of(server, sweep_id), server.pool()
-    folder = Path(pool.cwd())
+    folder = Path(pool.cwd()).parent
     pool.send_signal(how)
     assert server.client.wait(sweep_id).progress.finished == 2
     until(lambda: not is_alive(pool) and not is_alive(worker))

@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import pickle
-import shutil
 import signal
 import sys
 import threading
@@ -25,6 +24,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ...sweeps.protocol import Node, NodesChanged, Order, PoolEvent, PoolStopped, WorkerGone, WorkerKind
 from . import mailbox
+from .folders import remove_ray_folder
 from .node import running_node
 from .wanted import WantedWorkers
 
@@ -131,7 +131,7 @@ def main(connection: Connection, config: dict[str, Any]) -> None:
     # Ray puts the driver's working folder on each worker's import path.
     os.chdir(folder)
     cleanup, stopping = ExitStack(), threading.Lock()
-    cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+    cleanup.callback(remove_ray_folder, folder)
 
     def stop_after(job: Callable[[], None]) -> None:
         """Whichever thread ends first takes the process with it, and the dispatcher starts another."""

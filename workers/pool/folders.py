@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PREFIX = "stepsweep-"
-# A socket's path has at most 103 bytes on macOS and 107 on Linux, and those in Ray's folder add up to 85.
-LONGEST_PARENT = 18
+# A socket's path has at most 103 bytes on macOS and 107 on Linux, and those in Ray's folder add up to 87.
+LONGEST_PARENT = 16
 _LOCK = "in-use"
 
 
@@ -24,9 +24,15 @@ def ray_folder() -> Iterator[str]:
         with (folder / "starting").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             Path(lock.name).rename(folder / _LOCK)  # Only now, so that it is never seen unlocked.
-            yield str(folder)
+            (folder / "r").mkdir()  # Ray opens its folder to every user, so that lies inside a private one.
+            yield str(folder / "r")
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_ray_folder(folder: str) -> None:
+    """For a process that was given the folder, and has outlived its maker."""
+    shutil.rmtree(Path(folder).parent, ignore_errors=True)
 
 
 def remove_abandoned(parent: Path) -> None:

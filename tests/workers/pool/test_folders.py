@@ -10,11 +10,15 @@ from stepsweep.workers.pool.folders import ray_folder, remove_abandoned
 def test_only_the_folder_of_a_killed_process_is_removed(tmp_path):
     (tmp_path / "stepsweep-of-a-user").mkdir()
     with ray_folder() as folder:
-        shutil.copytree(folder, tmp_path / "stepsweep-killed")
+        shutil.copytree(Path(folder).parent, tmp_path / "stepsweep-killed")
         remove_abandoned(tmp_path)
-        remove_abandoned(Path(folder).parent)
+        remove_abandoned(Path(folder).parents[1])
         assert Path(folder).is_dir()
-    assert ([path.name for path in tmp_path.iterdir()], Path(folder).exists()) == (["stepsweep-of-a-user"], False)
+        assert Path(folder).parent.stat().st_mode & 0o077 == 0
+    assert ([path.name for path in tmp_path.iterdir()], Path(folder).parent.exists()) == (
+        ["stepsweep-of-a-user"],
+        False,
+    )
 
 
 def test_a_long_tmpdir_leaves_room_for_rays_sockets(tmp_path, monkeypatch):
