@@ -20,8 +20,7 @@ from ..errors import Conflict, NotFound, TooMany
 from ..ownership import log_deletion
 from ..schemas import OPERATOR, Firing, NewSchedule, Schedule, ScheduleChange, ScheduleSettings
 from ..sweeps import actions, views
-from ..sweeps.scoring import sweep_runs
-from . import baselines, cron
+from . import cron
 
 MAX_SCHEDULES = 1000
 FIRINGS_SHOWN = 5
@@ -63,11 +62,6 @@ def change(context: Context, schedule_id: str, changes: ScheduleChange, now: flo
         schedule.revision += _as_edited(schedule) != before
         if not schedule.paused and _has_lost_its_owner(session, schedule):
             schedule.owner, schedule.note = OPERATOR, None
-        if changes.baseline:
-            baseline = sweep_runs(session, actions.get(session, changes.baseline))
-            for sweep in _latest(session, schedule_id):
-                if sweep.state == "finished":
-                    baselines.record_comparison(session, baseline, sweep)
 
 
 def _as_edited(schedule: ScheduleRow) -> tuple[object, ...]:

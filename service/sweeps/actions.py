@@ -21,6 +21,7 @@ from ..dispatch.rounds import add_packs_again
 from ..dispatch.sharing import why_no_node_fits
 from ..errors import Conflict, NotFound, TooMany
 from ..ownership import log_deletion
+from ..storage import usage
 from .lookup import catalog_for
 
 log = logging.getLogger(__name__)
@@ -78,6 +79,7 @@ def add(context: Context, session: Session, spec: Spec, plan: Plan, owner: str, 
     _set_plan(sweep, spec, plan)
     session.add(sweep)
     session.flush()
+    usage.require_data(session, sweep.id, plan)
     session.add(EventRow(sweep_id=sweep.id, message=f"Submitted by {owner}."))
     log.info("Sweep %s submitted by %s", sweep.id, owner)
     return sweep.id
@@ -102,6 +104,7 @@ def _requeue(context: Context, sweep: SweepRow) -> None:
 def _outdate_results(sweep: SweepRow) -> None:
     sweep.revision += 1
     sweep.verdict = sweep.error = sweep.results = sweep.comparison = None
+    sweep.regressed = False
 
 
 def act(context: Context, sweep_id: str, action: str, user: str) -> None:
@@ -127,6 +130,8 @@ def act(context: Context, sweep_id: str, action: str, user: str) -> None:
             sweep.failed = 0
             _requeue(context, sweep)
         if (sweep.state, sweep.revision) != before:
+            if sweep.state in ACTIVE_STATES:
+                usage.require_data(session, sweep.id, Plan.model_validate(sweep.plan))
             done = {"pause": "Paused", "cancel": "Cancelled", "resume": "Resumed", "retry": "Retried"}[action]
             session.add(EventRow(sweep_id=sweep.id, message=f"{done} by {user}."))
     context.wake_dispatcher()
@@ -146,6 +151,7 @@ def extend(context: Context, sweep_id: str, extension: Extension, user: str) -> 
         sweep = get(session, sweep_id, to_change=True)
         if sweep.plan != stored_plan:
             raise Conflict("someone else extended the sweep meanwhile; try again")
+        usage.require_data(session, sweep.id, plan)
         _set_plan(sweep, spec, plan)
         if sweep.state in ("paused", "cancelled"):
             _outdate_results(sweep)
