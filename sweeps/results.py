@@ -1,20 +1,27 @@
 """The results document. It is strict JSON: what is not finite is null."""
 
 import math
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel
 
 from .plan import Options, titled
+from .transfers import MethodSummary, Transfer
 
 Finite = Annotated[
     float | None, AfterValidator(lambda value: value if value is not None and math.isfinite(value) else None)
 ]
 Interval = tuple[Finite, Finite] | None
-Flag = Literal["edge", "cliff", "no_progress", "incomplete"]
+Flag = Literal["edge", "cliff", "no_progress", "incomplete", "mixed_data"]
+Contest = Literal["best", "good_decades"]
+LrRange = tuple[float, float]
+ReferenceSource = Literal["initial score", "constant prediction", "baseline"]
 State = Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
 
 ACTIVE_STATES = ("queued", "running")
+EDITION = 2
+"""Raise it when a figure or the verdict changes, and stored documents are made again from their runs."""
 
 FLAG_ADVICE: dict[Flag, str] = {
     "edge": "The best or a good step size is at an end of the swept range, so the good range may be wider. "
@@ -23,6 +30,8 @@ FLAG_ADVICE: dict[Flag, str] = {
     "no_progress": "The method barely improved on its start, so its flat curve does not mean that it is robust. "
     "Try other step sizes, more steps or other options.",
     "incomplete": "Some runs are missing or failed and are left out of the figures. Wait, resume or retry.",
+    "mixed_data": "Runs with the same seed began from different scores, so the data or the model changed between "
+    "them, and they cannot be ranked together. Train the sweep again with reuse: false.",
 }
 
 
@@ -64,19 +73,39 @@ class MethodResult(BaseModel):
     optimizer: str
     options: Options
     axes: Options
+    own_axes: Options = {}
+    """Those of `axes` that tell it from its namesakes in the same setting."""
     setting: int
+    lr_schedule: str | None = None
+    """Its kind; null for imported runs."""
     initial: Finite = None
     target: Finite = None
     best: Finite = None
     best_lr: Finite = None
+    test: Finite = None
+    """`test_metric` at `best_lr`. It chooses nothing."""
     good_decades: Finite = None
     own_good_decades: Finite = None
-    good_range: tuple[float, float] | None = None
+    good_range: LrRange | None = None
+    """The one of `good_ranges` that holds `best_lr`."""
+    good_ranges: list[LrRange] = []
+    recommended_lr: Finite = None
+    recommended_range: LrRange | None = None
+    """The good stretch around `recommended_lr`: at its own target, if it misses the shared one."""
     sensitivity: Finite = None
+    leads: list[Contest] = []
+    """The figures in which it is first in its setting, or cannot be told from the first."""
     flags: list[Flag] = []
+    failed: int = 0
+    gaps: list[float] = []
+    """Step sizes at which every run failed. The curve is broken there."""
+    shares: dict[str, float] = {}
+    """For an optimizer made of parts, the share of the weights that each trained."""
     intervals: Intervals = Intervals()
     best_of: dict[int, Finite] = {}
     """The expected best score after n random tries."""
+    tolerance_profile: dict[float, Finite] = {}
+    """`good_decades` at other values of the tolerance, or of `within`."""
     curve: list[Point] = []
     search: SearchResult | None = None
 
@@ -87,13 +116,25 @@ class MethodResult(BaseModel):
     @property
     def name_in_setting(self) -> str:
         """Tells it from the other methods on the same problem."""
-        own = {name: value for name, value in self.axes.items() if name.startswith("optimizer.")}
-        return titled(self.label, own)
+        return titled(self.label, self.own_axes)
+
+    @property
+    def may_be_wider(self) -> bool:
+        """Whether `good_decades` is only a lower bound."""
+        return bool(self.good_decades and ("edge" in self.flags or self.gaps))
+
+
+class Reference(BaseModel):
+    """The score of a trivial model."""
+
+    score: float
+    source: ReferenceSource
 
 
 class SettingResult(BaseModel):
     axes: Options
-    verdict: str
+    verdict: str = ""
+    reference: Reference | None = None
     scale_spread: Finite = None
 
 
@@ -101,13 +142,46 @@ class Results(BaseModel):
     id: str
     name: str
     state: State
+    failed: int = 0
+    """How many runs failed."""
     metric: str
+    test_metric: str | None = None
     higher_is_better: bool
     metrics: list[str]
+    """Those that it can be scored by."""
     tolerance: float
+    within: float | None = None
+    """If set, it stands in for `tolerance`."""
+    given_target: Finite = None
     aggregate: str
     seeds: int
-    verdict: str
+    verdict: str = ""
+    """`finding`, `cautions` and `advice` in a row."""
+    finding: str = ""
+    cautions: list[str] = []
+    advice: str = ""
+    notes: list[str] = []
+    """What an import dropped or merged."""
     settings: list[SettingResult]
     methods: list[MethodResult]
     """Best first: by `good_decades`, then by `best`."""
+    transfer: list[Transfer] = []
+    summary: list[MethodSummary] = []
+    edition: int = 1
+
+    @cached_property
+    def rankings(self) -> list[list[MethodResult]]:
+        """Each setting's methods, best first."""
+        rankings: list[list[MethodResult]] = [[] for _ in self.settings]
+        for method in self.methods:
+            rankings[method.setting].append(method)
+        return rankings
+
+    def top_scorer(self, methods: list[MethodResult]) -> MethodResult:
+        """Of methods that have a best score."""
+        return (max if self.higher_is_better else min)(methods, key=lambda each: each.best or 0.0)
+
+    @property
+    def allowance(self) -> tuple[str, float]:
+        """`within` or `tolerance`, whichever is in force, with its value."""
+        return ("tolerance", self.tolerance) if self.within is None else ("within", self.within)

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 
 class View(BaseModel):
+    """The target is `target` if given, else it follows from `within` if given, else from `tolerance`."""
+
     model_config = ConfigDict(frozen=True)
 
     metric: str

@@ -1,12 +1,11 @@
 """Figures as text, the same in the terminal, on pages and in LaTeX."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
-from .comparisons import MethodChange
 from .datasets import Dataset
 from .plan import Method, Plan, describe_axes
-from .results import Interval, MethodResult
+from .results import Interval, LrRange
 
 NOTHING = "–"
 
@@ -22,47 +21,19 @@ def interval(ends: Interval, digits: int = 4) -> str:
     return " to ".join(dict.fromkeys(number(end, digits) for end in ends or ()))
 
 
+def ranges(stretches: list[LrRange]) -> str:
+    return ", ".join(interval(each, 2) for each in stretches) or "none"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 1.5 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
-
-
-class Cell(NamedTuple):
-    text: str
-    interval: str = ""
-
-
-HEADINGS = ("Good decades", "Good step sizes", "Best score", "Best step size", "Sensitivity")
-
-
-def cells(method: MethodResult) -> tuple[Cell, ...]:
-    """A method's row of the ranked table, under `HEADINGS`."""
-    width, ends = method.good_decades, method.intervals.good_decades
-    at_least = "≥ " * bool(width and "edge" in method.flags)
-    return (
-        Cell(
-            NOTHING if width is None else f"{at_least}{width:.2f}",
-            f"{ends[0]:.1f} to {ends[1]:.1f}" if ends and ends[1] else "",
-        ),
-        Cell(interval(method.good_range, 2) or ("none" if method.curve else NOTHING)),
-        Cell(number(method.best), interval(method.intervals.best, 3)),
-        Cell(number(method.best_lr, 3)),
-        Cell(number(method.sensitivity, 2), interval(method.intervals.sensitivity, 2)),
-    )
-
-
-CHANGE_HEADINGS = ("Best score", "Best step size", "Good decades", "Good step sizes")
-
-
-def change_cells(change: MethodChange) -> list[str]:
-    """`before → after`, under `CHANGE_HEADINGS`."""
-    before, after = (
-        (number(each.best), number(each.best_lr, 3), f"{each.good_decades:.2f}", interval(each.good_range, 2) or "none")
-        for each in (change.before, change.after)
-    )
-    return [old if old == new else f"{old} → {new}" for old, new in zip(before, after, strict=True)]
 
 
 def _step_sizes(method: Method) -> str:
@@ -114,6 +85,12 @@ def dataset_notes(dataset: Dataset) -> list[str]:
         *(f"{note[0].upper()}{note[1:]}." for note in dataset.notes),
         f"The target is {target.name!r}." if target else "Name the column to predict with task.target_column.",
     ]
+
+
+def state(sweep: Any) -> str:
+    """Of a sweep as the API describes it. One that finished with failed runs must not pass for a clean one."""
+    failed = sweep.progress.failed * (sweep.state != "failed")
+    return sweep.state + f" with {counted(failed, 'failed run')}" * bool(failed)
 
 
 def progress(sweep: Any) -> str:

@@ -12,9 +12,10 @@ import numpy as np
 
 from stepsweep.service import Client
 from stepsweep.sweeps.charts import progress, sensitivity
-from stepsweep.sweeps.charts.figures import side_by_side
+from stepsweep.sweeps.charts.drawings import side_by_side
 from stepsweep.sweeps.charts.style import Look, Series, decade_axis, looks, score_axis
-from stepsweep.sweeps.wording import cells, number
+from stepsweep.sweeps.result_tables import best_cell, width_cell
+from stepsweep.sweeps.wording import number
 
 from .published import FIGURE_3, FIGURE_3_METHODS, SWEEP_METHODS, SWEEPS, known_task
 
@@ -151,8 +152,8 @@ def step_sizes(client, folder):
         results = client.run(spec | {"optimizers": every_method})
         columns.append(
             [
-                f"{row[0].text}{f' ({row[0].interval})' * bool(row[0].interval)}; {row[2].text}"
-                for row in map(cells, in_order(results))
+                f"{row[0].text}{f' ({row[0].interval})' * bool(row[0].interval)}; {row[1].text}"
+                for row in ((width_cell(each), best_cell(each)) for each in in_order(results))
             ]
         )
         charts.append((name, sensitivity.sensitivity(results, in_order(results), log=True)))

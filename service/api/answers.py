@@ -1,17 +1,20 @@
 """Routes that give results, in every form."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from ...sweeps.analysis.comparison import compare
-from ...sweeps.charts.figures import FigureName, ImageFormat, figure
+from ...sweeps.charts.drawings import ChartName, draw
+from ...sweeps.charts.images import ImageFormat, image_of
 from ...sweeps.comparisons import Comparison
 from ...sweeps.results import Results
+from ...workers.bounded import Cap, run_bounded
 from ..sweeps import actions, exports, views
-from ..sweeps.scoring import results_of, sweep_runs
+from ..sweeps.latex import to_latex
+from ..sweeps.scoring import results_of, sweep_runs, view_of
 from ..web.report import report_of
 from .access import Service
 
@@ -25,17 +28,25 @@ _MEDIA_TYPES = {
     "png": "image/png",
     "pdf": "application/pdf",
 }
+_DRAWING = Cap("drawing this chart", memory_mb=1024, seconds=60, advice="choose one panel, or the heatmap")
 
 
-def _scored(
-    context: Service,
-    sweep_id: str,
+def _view(
     metric: str | None = None,
     tolerance: Annotated[float | None, Query(ge=0, le=1)] = None,
+    within: Annotated[float | None, Query(ge=0, le=100)] = None,
     target: Annotated[float | None, Query(allow_inf_nan=False)] = None,
     aggregate: Literal["mean", "median"] | None = None,
-) -> Results:
-    return results_of(context, sweep_id, metric=metric, tolerance=tolerance, target=target, aggregate=aggregate)
+) -> dict[str, Any]:
+    given = {"metric": metric, "tolerance": tolerance, "within": within, "target": target, "aggregate": aggregate}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+ViewChanges = Annotated[dict[str, Any], Depends(_view)]
+
+
+def _scored(context: Service, sweep_id: str, view: ViewChanges) -> Results:
+    return results_of(context, sweep_id, **view)
 
 
 Scored = Annotated[Results, Depends(_scored)]
@@ -54,24 +65,17 @@ def results(scored: Scored) -> Results:
 
 @router.get("/export", response_class=Response)
 def export(
-    context: Service,
-    sweep_id: str,
-    format: Literal["csv", "parquet", "latex"] = "csv",
-    metric: str | None = None,
-    tolerance: Annotated[float | None, Query(ge=0, le=1)] = None,
+    context: Service, sweep_id: str, view: ViewChanges, format: Literal["csv", "parquet", "latex"] = "csv"
 ) -> Response:
-    """One row for each run, or the ranked table as LaTeX."""
+    """One row for each run, or the ranked tables as LaTeX."""
     plan, suffix = views.provenance(context, sweep_id).plan, "tex" if format == "latex" else format
-    headers, media_type, runs = (
-        _as_file(plan.name, suffix),
-        _MEDIA_TYPES[suffix],
-        views.all_runs(context, sweep_id, plan),
-    )
+    headers, media_type = _as_file(plan.name, suffix), _MEDIA_TYPES[suffix]
+    if format == "latex":
+        return Response(to_latex(results_of(context, sweep_id, **view)), 200, headers, media_type)
+    metric, runs = view_of(plan, view).metric, exports.runs_in_parts(context, sweep_id, plan)
     if format == "csv":
-        return StreamingResponse(exports.to_csv(plan, runs), 200, headers, media_type)
-    if format == "parquet":
-        return Response(exports.to_parquet(plan, runs), 200, headers, media_type)
-    return Response(exports.to_latex(_scored(context, sweep_id, metric, tolerance)), 200, headers, media_type)
+        return StreamingResponse(exports.to_csv(plan, metric, runs), 200, headers, media_type)
+    return Response(exports.to_parquet(plan, metric, runs), 200, headers, media_type)
 
 
 @router.get("/report", response_class=HTMLResponse)
@@ -83,13 +87,13 @@ def report(context: Service, scored: Scored, log: bool = False) -> Response:
 @router.get("/plot", response_class=Response)
 def plot(
     scored: Scored,
-    chart: FigureName = "sensitivity",
+    chart: ChartName = "sensitivity",
     format: ImageFormat = "svg",
     log: bool = False,
     panel: int | None = None,
 ) -> Response:
-    """A figure for a paper."""
-    content = figure(scored, chart, log, panel).render(format)
+    """A chart for a paper."""
+    content = run_bounded(_DRAWING, image_of, draw(scored, chart, log, panel).spec, format)
     return Response(content, 200, _as_file(f"{scored.name}-{chart}", format), _MEDIA_TYPES[format])
 
 

@@ -14,6 +14,8 @@ Json = Annotated[bool, Option("--json", help="Print only the JSON document.")]
 Wait = Annotated[bool, Option("--wait", help="Follow the sweep to its end, and show the results.")]
 Metric = Annotated[str | None, Option(help="Score by this metric instead.")]
 Tolerance = Annotated[float | None, Option(help="Set the target by this tolerance instead.")]
+Within = Annotated[float | None, Option(help="Count as good what is within this share of the best score.")]
+Target = Annotated[float | None, Option(help="Count as good what reaches this score.")]
 Log = Annotated[bool, Option("--log", help="Put scores on a log scale.")]
 
 

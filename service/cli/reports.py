@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from . import output
-from .options import Json, Log, Metric, SweepId, Tolerance, connect
+from .options import Json, Log, Metric, SweepId, Target, Tolerance, Within, connect
 
 commands = typer.Typer()
 PANEL = "Results"
@@ -24,6 +24,8 @@ def list_sweeps(
     as_json: Json = False,
 ) -> None:
     """List sweeps, newest first."""
+    from ...sweeps.wording import state as state_in_words
+
     with connect() as client:
         page = client.sweeps(search, state and state.lower(), limit)
     if as_json:
@@ -33,7 +35,7 @@ def list_sweeps(
             (
                 each.id,
                 each.name,
-                each.state,
+                state_in_words(each),
                 f"{each.progress.ended:,}/{each.progress.runs:,}",
                 each.owner,
                 output.local_time(each.created_at),
@@ -54,13 +56,15 @@ def show(
     sweep_id: SweepId,
     metric: Metric = None,
     tolerance: Tolerance = None,
+    within: Within = None,
+    target: Target = None,
     events: Annotated[bool, Option("--events", help="Also list what has happened to it.")] = False,
     failures: Annotated[bool, Option("--failures", help="Also print the tracebacks of failed runs.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show a sweep's state and its results so far."""
     with connect() as client:
-        results = client.results(sweep_id, metric=metric, tolerance=tolerance)
+        results = client.results(sweep_id, metric=metric, tolerance=tolerance, within=within, target=target)
         if as_json:
             print(results.model_dump_json(indent=2))
             return
@@ -86,24 +90,34 @@ def export(
     file: Output = None,
     metric: Metric = None,
     tolerance: Tolerance = None,
+    within: Within = None,
+    target: Target = None,
 ) -> None:
-    """Write one row for each run as CSV or Parquet, or the ranked table as LaTeX."""
+    """Write one row for each run as CSV or Parquet, or the ranked tables as LaTeX."""
     chosen = format or {".parquet": "parquet", ".tex": "latex"}.get(file.suffix.lower() if file else "", "csv")
     if chosen == "parquet" and not file and sys.stdout.isatty():
         raise typer.BadParameter("Parquet is binary; give a file with --output")
     with connect() as client:
-        content = client.export(sweep_id, chosen, metric=metric, tolerance=tolerance)
+        content = client.export(sweep_id, chosen, metric=metric, tolerance=tolerance, within=within, target=target)
     (file.write_bytes if file else sys.stdout.buffer.write)(content)
 
 
 @commands.command(rich_help_panel=PANEL)
 def report(
-    sweep_id: SweepId, file: Output = None, metric: Metric = None, tolerance: Tolerance = None, log: Log = False
+    sweep_id: SweepId,
+    file: Output = None,
+    metric: Metric = None,
+    tolerance: Tolerance = None,
+    within: Within = None,
+    target: Target = None,
+    log: Log = False,
 ) -> None:
     """Write one HTML file that needs nothing else, and print its path."""
     file = file or Path(f"stepsweep-{sweep_id}.html")
     with connect() as client:
-        file.write_bytes(client.report(sweep_id, metric=metric, tolerance=tolerance, log=log))
+        file.write_bytes(
+            client.report(sweep_id, metric=metric, tolerance=tolerance, within=within, target=target, log=log)
+        )
     print(file)
 
 
@@ -114,16 +128,22 @@ def plot(
     format: Annotated[
         Literal["svg", "png", "pdf"], Option(case_sensitive=False, help="Unless the file's name says.")
     ] = "svg",
-    chart: Literal["sensitivity", "aligned", "best-of", "search", "heatmap"] = "sensitivity",
+    chart: Literal[
+        "sensitivity", "aligned", "best-of", "profile", "search", "heatmap", "overlay", "transfer", "landscape"
+    ] = "sensitivity",
     panel: Annotated[int | None, Option(help="Only this point of the further axes, from 0.")] = None,
     metric: Metric = None,
     tolerance: Tolerance = None,
+    within: Within = None,
+    target: Target = None,
     log: Log = False,
 ) -> None:
-    """Write a figure as SVG, PNG or PDF, and print its path."""
+    """Write a chart as SVG, PNG or PDF, and print its path."""
     file = file or Path(f"stepsweep-{sweep_id}-{chart}.{format}")
     with connect() as client:
-        client.chart(sweep_id, chart, log, panel, metric=metric, tolerance=tolerance).save(file)
+        client.chart(
+            sweep_id, chart, log, panel, metric=metric, tolerance=tolerance, within=within, target=target
+        ).save(file)
     print(file)
 
 
@@ -133,8 +153,8 @@ def compare(
     other: Annotated[str, Argument(help="The other sweep's id.")],
     as_json: Json = False,
 ) -> None:
-    """Show what changed from one sweep to another. Exits 3 if a method is flagged."""
-    from ...sweeps.wording import CHANGE_HEADINGS, change_cells
+    """Show what changed from one sweep to another. Exits 3 if a method got worse."""
+    from ...sweeps.change_tables import CHANGE_HEADINGS, change_cells
 
     with connect() as client:
         comparison = client.compare(baseline, other)
@@ -142,7 +162,8 @@ def compare(
         print(comparison.model_dump_json(indent=2))
     else:
         output.print_table(
-            ["Method", *CHANGE_HEADINGS], [(each.title, *change_cells(each)) for each in comparison.methods]
+            ["Method", *CHANGE_HEADINGS, "Answer"],
+            [(each.title, *change_cells(each), each.answer) for each in comparison.methods],
         )
         output.say(f"\n{comparison.summary}", "bold")
         for difference in comparison.differences:

@@ -34,14 +34,21 @@ def run(
         sweep = client.submit(spec)
         for line in plan_summary(client.provenance(sweep.id).plan):
             output.note(line)
-        follow(client, sweep.id, as_json)
-        report = report or Config.from_environment().folder("reports") / f"{sweep.id}.html"
-        report.write_bytes(client.report(sweep.id))
-        output.note(f"Report: {report.absolute()}")
+        sweep = follow(client, sweep.id, as_json)
+        if sweep.state == "finished":
+            report = report or Config.from_environment().folder("reports") / f"{sweep.id}.html"
+            report.write_bytes(client.report(sweep.id))
+            output.note(f"Report: {report.absolute()}")
+    raise typer.Exit(exit_status(sweep))
 
 
-def follow(client: "Client", sweep_id: str, as_json: bool) -> None:
-    """Show progress to the end, and then the results. Exits unless the sweep finished."""
+def exit_status(sweep: "Sweep") -> int:
+    """1 unless it finished with no failed run; 3 if it is worse than its schedule's baseline."""
+    return 1 if sweep.state != "finished" or sweep.progress.failed else 3 * sweep.regressed
+
+
+def follow(client: "Client", sweep_id: str, as_json: bool) -> "Sweep":
+    """Show progress to the end, and then the results."""
     for each in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(each) == signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(each, signal.default_int_handler)
@@ -64,8 +71,10 @@ def follow(client: "Client", sweep_id: str, as_json: bool) -> None:
         output.complain(sweep.error)
     elif sweep.progress.failed:
         output.note(f"To see why runs failed: stepsweep show {sweep.id} --failures")
-    if sweep.state != "finished":
-        raise typer.Exit(1)
+    for firing in client.schedule_history(sweep.schedule_id) if sweep.schedule_id else ():
+        if firing.sweep.id == sweep.id and firing.comparison:
+            output.note(firing.comparison.summary)
+    return sweep
 
 
 def start(begin: Callable[["Client"], "Sweep"], wait: bool, as_json: bool) -> None:
@@ -73,11 +82,14 @@ def start(begin: Callable[["Client"], "Sweep"], wait: bool, as_json: bool) -> No
     with connect() as client:
         sweep = begin(client)
         if wait:
-            follow(client, sweep.id, as_json)
-            return
+            raise typer.Exit(exit_status(follow(client, sweep.id, as_json)))
         print(sweep.model_dump_json(indent=2) if as_json else sweep.id)
         if sweep.state == "finished":
             output.note(f"It has finished. To see it: stepsweep show {sweep.id}")
+        elif sweep.state == "paused":
+            output.note(f"It is still paused. To go on: stepsweep resume {sweep.id}")
+        elif sweep.state == "cancelled":
+            output.note(f"It is still cancelled. To train what is missing: stepsweep retry {sweep.id}")
         elif client.is_local:
             output.note(f"Queued. It is trained once `stepsweep serve` runs, or by: stepsweep resume {sweep.id} --wait")
         else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from typing import TYPE_CHECKING, Any
 
-from ...sweeps.charts.figures import Figure, FigureName, figure
+from ...sweeps.charts.drawings import ChartName, Drawing, draw
 from ...sweeps.comparisons import Comparison
 from ...sweeps.results import Results
 from ..schemas import Page, RunRecord
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class ScoreCalls(Calls):
-    """`view` is any of `metric`, `tolerance`, `target` and `aggregate`, to score the runs another way."""
+    """`view` is any of `metric`, `tolerance`, `within`, `target` and `aggregate`, to score the runs another way."""
 
     def results(self, sweep_id: str, **view: Any) -> Results:
         return Results.model_validate_json(self._call("GET", "sweeps", sweep_id, "results", **view))
@@ -37,15 +37,15 @@ class ScoreCalls(Calls):
         """The ranked table: one row for each method."""
         import pandas as pd
 
-        left_out = {"index", "setting", "curve", "best_of", "search", "axes"}
+        left_out = {"index", "setting", "curve", "best_of", "tolerance_profile", "search", "axes", "own_axes"}
         methods = self.results(sweep_id, **view).methods
         return pd.json_normalize([each.model_dump(exclude=left_out) | each.axes for each in methods])
 
-    def runs_frame(self, sweep_id: str) -> pd.DataFrame:
-        """One row for each run."""
+    def runs_frame(self, sweep_id: str, metric: str | None = None) -> pd.DataFrame:
+        """One row for each run. `initial` is that of `metric`."""
         import pandas as pd
 
-        return pd.read_parquet(io.BytesIO(self.export(sweep_id, "parquet")))
+        return pd.read_parquet(io.BytesIO(self.export(sweep_id, "parquet", metric=metric)))
 
     def curves_frame(self, sweep_id: str, **filters: Any) -> pd.DataFrame:
         """One row for each point of each run's training curve."""
@@ -59,10 +59,10 @@ class ScoreCalls(Calls):
         )
 
     def chart(
-        self, sweep_id: str, name: FigureName = "sensitivity", log: bool = False, panel: int | None = None, **view: Any
-    ) -> Figure:
+        self, sweep_id: str, name: ChartName = "sensitivity", log: bool = False, panel: int | None = None, **view: Any
+    ) -> Drawing:
         """Shows in a notebook; `.save(path)` writes SVG, PNG or PDF."""
-        return figure(self.results(sweep_id, **view), name, log, panel)
+        return draw(self.results(sweep_id, **view), name, log, panel)
 
     def export(self, sweep_id: str, format: str = "csv", **view: Any) -> bytes:
         return self._call("GET", "sweeps", sweep_id, "export", format=format, **view)

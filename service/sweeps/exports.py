@@ -1,48 +1,68 @@
-"""Runs as CSV or Parquet, and the ranked table as LaTeX."""
+"""Runs as CSV or Parquet, with all that the figures are computed from."""
 
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from sqlalchemy import select
+
 from ...sweeps.plan import Plan
-from ...sweeps.results import Results
-from ...sweeps.wording import HEADINGS, cells
-from ..schemas import RunRecord
+from ...sweeps.planning.packs import options_of
+from ...sweeps.protocol import Run
+from ..context import Context
+from ..db.models import RunRow
 
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"},
-    **{"≥": r"$\geq$", "–": "--", "…": r"\dots{}"},
-}
+RUNS_PER_READ = 5000
+_REFERENCES = ("initial", "constant", "baseline")
 
 
-def _columns(plan: Plan) -> tuple[list[str], list[str], list[str]]:
-    fixed = ["label", "optimizer", "lr", "seed", "status", *(["stage", "trial"] if plan.tuning else [])]
+def runs_in_parts(context: Context, sweep_id: str, plan: Plan) -> Iterator[list[Run]]:
+    """So that an export's memory stays flat. Methods added after `plan` was read are left out."""
+    columns = select(RunRow.id, *(getattr(RunRow, name) for name in Run._fields))
+    query, after = columns.where(RunRow.sweep_id == sweep_id, RunRow.method < len(plan.methods)), 0
+    while True:
+        with context.database.read() as session:
+            rows = session.execute(query.where(RunRow.id > after).order_by(RunRow.id).limit(RUNS_PER_READ)).all()
+        if not rows:
+            return
+        yield [Run._make(row[1:]) for row in rows]
+        after = rows[-1].id
+
+
+def _score_columns(plan: Plan) -> tuple[list[str], list[str]]:
+    """Those that come before the axes and options, and those that come after."""
+    return ["initial", *plan.metrics], [f"{kind}.{metric}" for kind in _REFERENCES for metric in plan.metrics]
+
+
+def _table(plan: Plan, metric: str, parts: Iterable[list[Run]]) -> tuple[list[str], Iterator[list[list[Any]]]]:
+    of_run = ["lr", "seed", "status", *(["stage", "trial"] if plan.tuning else [])]
     axes = dict.fromkeys(name for method in plan.methods for name in method.axes)
     options = dict.fromkeys(
         name for method in plan.methods for name in (*method.options, *method.space) if name != "lr"
     )
-    return fixed, list(axes), list(options)
 
-
-def _table(plan: Plan, parts: Iterable[list[RunRecord]]) -> tuple[list[str], Iterator[list[list[Any]]]]:
-    fixed, axes, options = _columns(plan)
-    header = [*fixed, "initial", *plan.metrics, *axes]
-
-    def row(run: RunRecord) -> list[Any]:
-        settings = (*map(run.axes.get, axes), *map(run.options.get, options))
+    def row(run: Run) -> list[Any]:
+        method = plan.methods[run.method]
+        measures: Any = run.measures or {}
+        chosen = (*map(method.axes.get, axes), *map(options_of(plan, run).get, options))
         return [
-            *(getattr(run, name) for name in fixed),
-            run.initial.get(plan.view.metric),
-            *map(run.final.get, plan.metrics),
-            *(json.dumps(value) if isinstance(value, list | dict) else value for value in settings),
+            method.label,
+            method.optimizer,
+            *(getattr(run, name) for name in of_run),
+            measures.get("initial", {}).get(metric),
+            *map(measures.get("final", {}).get, plan.metrics),
+            *(json.dumps(value) if isinstance(value, list | dict) else value for value in chosen),
+            run.method,
+            method.setting,
+            *(measures.get(kind, {}).get(name) for kind in _REFERENCES for name in plan.metrics),
         ]
 
-    header += [f"option.{name}" if name in header else name for name in options]
+    scores, references = _score_columns(plan)
+    first, last = ["label", "optimizer", *of_run, *scores], ["method", "setting", *references]
+    named = [*first, *(f"axis.{name}" if name in first + last else name for name in axes)]
+    header = [*named, *(f"option.{name}" if name in named + last else name for name in options), *last]
     return header, (list(map(row, part)) for part in parts)
 
 
@@ -51,28 +71,29 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
-def to_csv(plan: Plan, parts: Iterable[list[RunRecord]]) -> Iterator[str]:
+def to_csv(plan: Plan, metric: str, parts: Iterable[list[Run]]) -> Iterator[str]:
     def text(rows: Iterable[Iterable[Any]]) -> str:
         csv.writer(buffer := io.StringIO(), lineterminator="\n").writerows(map(_as_text, row) for row in rows)
         return buffer.getvalue()
 
-    header, rows = _table(plan, parts)
+    header, rows = _table(plan, metric, parts)
     yield text([header])
     yield from map(text, rows)
 
 
-def to_parquet(plan: Plan, parts: Iterable[list[RunRecord]]) -> bytes:
+def to_parquet(plan: Plan, metric: str, parts: Iterable[list[Run]]) -> bytes:
     import pyarrow as pa  # Slow to import.
     import pyarrow.parquet as pq
 
-    header, rows = _table(plan, parts)
+    header, rows = _table(plan, metric, parts)
+    scores = {name for names in _score_columns(plan) for name in names}
     columns: list[list[Any]] = [[] for _ in header]
     for part in rows:
         for column, values in zip(columns, zip(*part, strict=True), strict=True):
             column += values
 
     def array(name: str, values: list[Any]) -> Any:
-        if name == "initial" or name in plan.metrics:
+        if name in scores:
             return pa.array(values, pa.float64())
         kinds = {float if type(value) is int else type(value) for value in values if value is not None}
         # A column such as `delta` may hold both numbers and `auto`.
@@ -80,42 +101,3 @@ def to_parquet(plan: Plan, parts: Iterable[list[RunRecord]]) -> bytes:
 
     pq.write_table(pa.table(list(map(array, header, columns)), names=header), buffer := io.BytesIO())
     return buffer.getvalue()
-
-
-def _escaped(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in text)
-
-
-def _figures(text: str) -> str:
-    powers = re.sub(r"(-?[\d.]+)e(-?\d+)", r"$\1{\\times}10^{\2}$", _escaped(text))
-    return powers.replace("$1{\\times}", "$")
-
-
-def to_latex(results: Results) -> str:
-    rows = [
-        [_escaped(method.title)]
-        + [
-            _figures(cell.text) + (rf" {{\scriptsize ({_figures(cell.interval)})}}" if cell.interval else "")
-            for cell in cells(method)
-        ]
-        for method in results.methods
-    ]
-    intervals = f" In brackets, 95% intervals from {results.seeds} seeds." if results.seeds >= 3 else ""
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs,graphicx}",
-            r"\begin{table}[t]",
-            r"\centering",
-            rf"\caption{{{_escaped(f'Step-size sensitivity on {results.name}, by {results.metric}.{intervals}')}}}",
-            r"\resizebox{\linewidth}{!}{%",
-            rf"\begin{{tabular}}{{l{'r' * len(HEADINGS)}}}",
-            r"\toprule",
-            " & ".join(["Method", *HEADINGS]) + r" \\",
-            r"\midrule",
-            *(" & ".join(row) + r" \\" for row in rows),
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\end{table}",
-            "",
-        ]
-    )

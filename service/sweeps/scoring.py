@@ -8,10 +8,12 @@ from sqlalchemy.orm import Session
 
 from ...sweeps.analysis.comparison import SweepRuns
 from ...sweeps.analysis.figures import analyse
+from ...sweeps.analysis.run_scores import choosable_metrics
 from ...sweeps.errors import InputError, unknown
 from ...sweeps.plan import Plan
 from ...sweeps.protocol import Run
-from ...sweeps.results import Results, State
+from ...sweeps.results import EDITION, Results, State
+from ...sweeps.view import View
 from ..context import Context
 from ..db.models import RunRow, SweepRow
 from ..errors import NotFound
@@ -26,13 +28,12 @@ def stored_runs(session: Session, sweep_id: str, plan: Plan) -> list[Run]:
 
 def sweep_runs(session: Session, sweep: SweepRow) -> SweepRuns:
     plan = Plan.model_validate(sweep.plan)
-    return SweepRuns(
-        sweep.id, plan, stored_runs(session, sweep.id, plan), (sweep.environment or {}).get("software", {})
-    )
+    software = (sweep.environment or {}).get("software", {})
+    return SweepRuns(sweep.id, plan, stored_runs(session, sweep.id, plan), software, cast(State, sweep.state))
 
 
 def results_of(context: Context, sweep_id: str, **view: Any) -> Results:
-    """`view` may replace the metric, tolerance, target or aggregate."""
+    """`view` may replace the metric, tolerance, within, target or aggregate."""
     changes = tuple((name, value) for name, value in view.items() if value is not None)
     version = (SweepRow.state, SweepRow.revision, SweepRow.finished, SweepRow.diverged, SweepRow.failed)
     with context.database.read() as session:
@@ -47,14 +48,26 @@ def _results(
     with context.database.read() as session:
         if not (sweep := session.get(SweepRow, sweep_id)):
             raise NotFound(f"there is no sweep {sweep_id!r}")
-        plan, changed = Plan.model_validate(sweep.plan), dict(changes)
-        view = plan.view.model_copy(update=changed)
-        if view.metric not in plan.metrics:
-            raise InputError("metric", unknown("metric", view.metric, plan.metrics))
-        # The spec's own target belongs to its metric, and gives way to another tolerance.
-        if "target" not in changed and (view.metric, view.tolerance) != (plan.view.metric, plan.view.tolerance):
-            view = view.model_copy(update={"target": None})
-        if view == plan.view and sweep.results:
-            return Results.model_validate_json(sweep.results)
+        plan = Plan.model_validate(sweep.plan)
+        view = view_of(plan, dict(changes))
+        stored = Results.model_validate_json(sweep.results) if view == plan.view and sweep.results else None
+        if stored and stored.edition == EDITION:
+            return stored
         runs = stored_runs(session, sweep_id, plan)
     return analyse(sweep_id, cast(State, sweep.state), plan, runs, view)
+
+
+def view_of(plan: Plan, changes: dict[str, Any]) -> View:
+    metric, choosable = changes.get("metric", plan.view.metric), choosable_metrics(plan)
+    if metric in plan.metrics and metric not in choosable:
+        raise InputError("metric", f"{metric} is only reported: a step size chosen on the test split would flatter it")
+    if metric not in choosable:
+        raise InputError("metric", unknown("metric", metric, choosable))
+    if {"tolerance", "within"} <= changes.keys():
+        raise InputError("within", "give tolerance or within, not both")
+    # The spec's own target belongs to its metric, and gives way to another way of setting one.
+    keeps_target = metric == plan.view.metric and not {"tolerance", "within"} & changes.keys()
+    cleared = {"target": plan.view.target if keeps_target else None} | (
+        {"within": None} if "tolerance" in changes else {}
+    )
+    return plan.view.model_copy(update=cleared | changes)

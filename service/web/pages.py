@@ -1,6 +1,5 @@
 """The pages that are not about one sweep or one schedule."""
 
-from contextlib import suppress
 from importlib.resources import files
 from typing import Annotated, Any, get_args
 
@@ -8,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from ...sweeps.charts import sensitivity
+from ...sweeps.charts.panels import panels
 from ...sweeps.errors import InputError
 from ...sweeps.results import State
 from ...sweeps.spec.document import parse_yaml
@@ -78,15 +78,17 @@ def compare(
 ) -> Response:
     chosen = [results_of(context, each) for each in dict.fromkeys(filter(None, sweep or ()))]
     columns = [
-        (results, panel, sensitivity.sensitivity(results, panel.methods, log=False))
+        (results, panel, sensitivity.sensitivity(results, panel.drawn, log=False))
         for results in chosen
-        for panel in sensitivity.panels(results)[:MOST_COMPARED]
+        for panel in panels(results)[:MOST_COMPARED]
     ]
-    comparison = None
+    comparison, obstacle = None, None
     if len(chosen) == 2:
-        with suppress(InputError):  # They may share no method or metric.
+        try:
             comparison = compare_with(context, chosen[0].id, chosen[1].id)
-    labels = list(dict.fromkeys(method.label for _, panel, _ in columns for method in panel.methods))
+        except InputError as error:
+            obstacle = str(error)
+    labels = list(dict.fromkeys(method.label for _, panel, _ in columns for method in panel.drawn))
     recent = views.sweep_page(context, 100, 0).items
     return page(
         request,
@@ -96,6 +98,7 @@ def compare(
         columns=columns,
         labels=labels,
         comparison=comparison,
+        obstacle=obstacle,
         recent=recent,
     )
 

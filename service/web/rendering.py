@@ -10,11 +10,14 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ...sweeps import wording
+from ...sweeps import change_tables, result_tables, wording
 from ...sweeps.charts import style
+from ...sweeps.charts.transfer import transfer_sections
 from ...sweeps.errors import Mistake
+from ...sweeps.grid_tables import grid_tables
 from ...sweeps.plan import describe_axes, describe_value
 from ...sweeps.results import ACTIVE_STATES, FLAG_ADVICE
+from ..ownership import may_change
 from ..schemas import Caller
 
 STATIC = Path(__file__).parent / "static"
@@ -40,6 +43,11 @@ def templates() -> Environment:
     }
     environment.globals |= {
         "wording": wording,
+        "result_tables": result_tables,
+        "change_tables": change_tables,
+        "grid_tables": grid_tables,
+        "transfer_sections": transfer_sections,
+        "may_change": may_change,
         "looks": style.looks,
         "themes": {"light": style.theme(), "dark": style.theme(dark=True)},
         "static_text": lambda name: (STATIC / name).read_text(encoding="utf-8"),

@@ -13,13 +13,15 @@ router = APIRouter(prefix="/schedules")
 
 @router.get("")
 def all_schedules(request: Request, context: Service, user: User) -> Response:
-    return page(request, "timetable.html", user, schedules=timetable.described(context))
+    return page(request, "schedules.html", user, schedules=timetable.described(context))
 
 
 @router.get("/{schedule_id}")
 def one_schedule(request: Request, context: Service, user: User, schedule_id: str) -> Response:
     schedule, history = timetable.described(context, schedule_id)[0], timetable.history(context, schedule_id)
-    compared = [(each.sweep.created_at, each.comparison) for each in history if each.comparison]
+    compared = [
+        (each.sweep.created_at, each.comparison) for each in history if each.comparison and each.comparison.methods
+    ]
     return page(
         request,
         "schedule.html",

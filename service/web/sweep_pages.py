@@ -1,10 +1,13 @@
 """The pages of one sweep."""
 
 from typing import Annotated, Any, get_args
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
 from ...sweeps.charts import progress, sensitivity
+from ...sweeps.charts.heat_map import heat_map
+from ...sweeps.charts.panels import panels
 from ...sweeps.charts.style import Chart, looks
 from ...sweeps.plan import Plan
 from ...sweeps.protocol import RunStatus
@@ -12,7 +15,7 @@ from ...sweeps.results import ACTIVE_STATES, MethodResult
 from ...sweeps.spec.document import to_yaml
 from ...sweeps.wording import number
 from ..api.access import Service, User
-from ..api.answers import Scored
+from ..api.answers import Scored, ViewChanges
 from ..errors import NotFound
 from ..schemas import RunRecord
 from ..sweeps import views
@@ -53,17 +56,15 @@ def results(
     user: User,
     sweep_id: str,
     scored: Scored,
+    changes: ViewChanges,
     log: bool = False,
     panel: Index = 0,
     method: int | None = None,
     lr: float | None = None,
 ) -> Response:
-    sweep, plan, panels = (
-        views.sweep(context, sweep_id),
-        views.provenance(context, sweep_id).plan,
-        sensitivity.panels(scored),
-    )
-    shown = panels[min(panel, len(panels) - 1)]
+    sweep, plan, every = views.sweep(context, sweep_id), views.provenance(context, sweep_id).plan, panels(scored)
+    panel = min(panel, len(every) - 1)
+    shown = every[panel]
     in_panel = {each.index for each in shown.methods}
     chosen, lr = _chosen_point([each for each in scored.methods if each.index in in_panel], method, lr)
     runs = (
@@ -77,13 +78,14 @@ def results(
     now = views.training_now(context, sweep_id, plan, 8) if sweep.state in (*ACTIVE_STATES, "paused") else []
     if now:
         charts["now"] = _curves(plan, now, scored.metric, log)
-    if len(panels) > 1:
-        charts["heatmap"] = sensitivity.heat_map(scored)
+    if len(every) > 1:
+        charts["heatmap"] = heat_map(scored, every)
     view: dict[str, Any] = {
         "log": log,
-        "can_be_log": sensitivity.can_be_log(shown.methods),
-        "panels": panels,
-        "panel": panels.index(shown),
+        "can_be_log": sensitivity.can_be_log(shown.drawn),
+        "panels": every,
+        "scoring": urlencode(changes),
+        "panel": panel,
     }
     point: dict[str, Any] = {"chosen": chosen, "chosen_lr": lr, "runs": runs}
     return page(request, "sweep.html", user, sweep=sweep, plan=plan, results=scored, charts=charts, **view, **point)

@@ -1,28 +1,22 @@
 """What changed from a baseline sweep to another. Both are measured at the baseline's targets."""
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, get_args
 
-import numpy as np
-
-from ..comparisons import Comparison, MethodChange, Standing
+from ..comparisons import Answer, Comparison, MethodChange, Standing
 from ..errors import InputError, listing
-from ..plan import Method, Plan, describe_axes
+from ..plan import Method, Plan
 from ..protocol import Run
-from ..wording import interval, number
-from .curves import length_below, stretches_below
-from .figures import good_stretch
-from .intervals import half_width
-from .scores import Scores, Targets, runs_by_method, score_methods, sign_of, targets_of
+from ..results import State
+from ..view import View
+from ..wording import counted, number, ranges
+from .changes import Pair
+from .differences import differences
+from .intervals import FEWEST_SEEDS
+from .method_figures import ranges_of
+from .scores import Scores, Targets, runs_by_method, score_methods, targets_of
 
-SHIFT_THAT_MATTERS = 0.5
-"""In decades, for an end of the good range."""
-WORSENING_THAT_MATTERS = 0.05
-"""For the best score, as a share of the baseline's way from a trivial model to its best."""
-# Stricter than 95%, because every method is tested in three ways on every night.
-CONFIDENCE = 0.99
-MOST_ALARMS_SPELLED_OUT = 2
+MOST_SPELLED_OUT = 3
 
 
 class SweepRuns(NamedTuple):
@@ -30,110 +24,131 @@ class SweepRuns(NamedTuple):
     plan: Plan
     runs: Sequence[Run]
     software: dict[str, str]
+    state: State = "finished"
+
+
+class _Side(NamedTuple):
+    """One method in one sweep."""
+
+    method: Method
+    scores: Scores
+    targets: Targets
+    failed: int
 
 
 def compare(baseline: SweepRuns, candidate: SweepRuns) -> Comparison:
     view = baseline.plan.view
     if view.metric not in candidate.plan.metrics:
         raise InputError("", f"the baseline is scored by {view.metric}, which the other sweep does not record")
-    before, after = (
-        score_methods(each.plan, runs_by_method(each.plan, each.runs), view) for each in (baseline, candidate)
-    )
-    newer = {method.title: scores for method, scores in zip(candidate.plan.methods, after, strict=True)}
-    changes = [
-        _change(method, old, new, targets, sign_of(baseline.plan, view))
-        for method, old, targets in zip(
-            baseline.plan.methods, before, targets_of(baseline.plan, before, view), strict=True
-        )
-        if old.has_points and (new := newer.get(method.title)) and new.has_points
-    ]
-    if not changes:
-        raise InputError("", "the two sweeps have no method with results in common; methods are matched by label")
-    flagged = [change for change in changes if change.alarms]
-    alarms = [f"{change.title}: {'; '.join(change.alarms)}." for change in flagged[:MOST_ALARMS_SPELLED_OUT]]
-    if others := flagged[MOST_ALARMS_SPELLED_OUT:]:
-        alarms.append(f"Also flagged: {listing(change.title for change in others)}.")
+    before, after = _sides(baseline, view), _sides(candidate, view)
+    if not before.keys() & after.keys():
+        raise InputError("", "the two sweeps have no method in common; methods are matched by label and grid axes")
+    unfinished = next((each for each in (candidate, baseline) if each.state not in ("finished", "failed")), None)
+    doubt = unfinished and f"sweep {unfinished.id} is {unfinished.state}"
+    same_seeds = baseline.plan.seeds == candidate.plan.seeds
+    changes = [_change(before.get(title), after.get(title), same_seeds, doubt) for title in before | after]
+    answer = min((change.answer for change in changes), key=get_args(Answer).index)
     return Comparison(
         baseline=baseline.id,
         candidate=candidate.id,
         metric=view.metric,
-        regressed=bool(alarms),
-        summary=" ".join(alarms) or "Nothing changed by more than seeds explain and enough to matter.",
+        regressed=answer == "worse",
+        answer=answer,
+        summary=_summary(changes, view.metric, min(len(each.plan.seeds) for each in (baseline, candidate))),
         methods=changes,
-        differences=_differences(baseline, candidate),
+        differences=differences(baseline.plan, candidate.plan, (baseline.software, candidate.software)),
     )
 
 
-def _change(method: Method, old: Scores, new: Scores, targets: Targets, sign: float) -> MethodChange:
-    alarms = []
-    noise = math.hypot(*(_band(each)[each.best_index] for each in (old, new)))
-    if new.best - old.best > max(noise, WORSENING_THAT_MATTERS * abs(old.trivial - old.best)):
-        alarms.append(f"the best score worsened from {number(sign * old.best)} to {number(sign * new.best)}")
-    # A method that never reached the shared target is followed at its own.
-    target = targets.shared if good_stretch(old, targets.shared) else targets.own
-    if _range_moved(old, new, target):
-        was, now = (interval(_standing(each, target, sign).good_range, 2) or "nothing" for each in (old, new))
-        alarms.append(f"the good range was {was} and is now {now}")
-    before, after = (_standing(each, targets.shared, sign) for each in (old, new))
-    return MethodChange(title=method.title, label=method.label, before=before, after=after, alarms=alarms)
+def _sides(sweep: SweepRuns, view: View) -> dict[str, _Side]:
+    by_method = runs_by_method(sweep.plan, sweep.runs)
+    scores = score_methods(sweep.plan, by_method, view)
+    failed = [sum(run.status == "failed" for run in runs) for runs in by_method]
+    sides = map(_Side, sweep.plan.methods, scores, targets_of(sweep.plan, scores, view), failed)
+    return {side.method.title: side for side in sides}
 
 
-def _band(scores: Scores) -> np.ndarray:
-    return np.nan_to_num(half_width(scores.values, scores, CONFIDENCE))
-
-
-def _range_moved(old: Scores, new: Scores, target: float) -> bool:
-    """Whether an end moved far, to beyond where either sweep's band of seeds could have put it."""
-    was, now = good_stretch(old, target), good_stretch(new, target)
-    if was is None:
-        return False
-    shift = max(abs(now[0] - was[0]), abs(now[1] - was[1])) if now else was[1] - was[0]
-    return shift >= SHIFT_THAT_MATTERS and (
-        _surely_good_outside(old, new, target) or _surely_good_outside(new, old, target)
+def _change(old: _Side | None, new: _Side | None, same_seeds: bool, unfinished: str | None) -> MethodChange:
+    side = old or new
+    assert side
+    has_both = old and new and old.scores.has_points and new.scores.has_points
+    pair = Pair(old.scores, new.scores, old.targets, same_seeds) if old and new and has_both else None
+    target = pair.target if pair else side.targets.shared
+    before, after = _standing(old, target), _standing(new, target)
+    alarms, improvements, doubts = [], [], []
+    if not new:
+        alarms.append("it is missing")
+    elif new.failed:
+        alarms.append(f"{counted(new.failed, 'run')} failed" if new.scores.has_points else "every run failed")
+    elif old and old.failed and not unfinished:
+        improvements.append("its runs no longer fail")
+    if unfinished:
+        doubts.append(unfinished)
+    elif pair:
+        worse, better, unsure = _findings(pair, before, after)
+        alarms, improvements, doubts = alarms + worse, improvements + better, unsure
+    elif new and not new.failed:
+        doubts.append(f"{'this sweep' if before.good_decades is not None else 'the baseline'} has no results for it")
+    return MethodChange(
+        title=side.method.title,
+        label=side.method.label,
+        target=side.scores.sign * target,
+        at_own_target=bool(pair and pair.at_own_target),
+        before=before,
+        after=after,
+        alarms=alarms,
+        improvements=improvements,
+        doubts=doubts,
+        answer="worse" if alarms else "better" if improvements else "cannot tell" if doubts else "unchanged",
     )
 
 
-def _surely_good_outside(one: Scores, other: Scores, target: float) -> bool:
-    """Whether `one` is good beyond doubt at a step size where `other` is bad beyond doubt."""
-    surely = stretches_below(one.decades, one.curve + _band(one), target)
-    possibly = stretches_below(other.decades, other.curve - _band(other), target)
-    if not surely or not possibly:
-        return bool(surely)
-    # Where a sweep stopped, nothing is known of what lies beyond.
-    low = -math.inf if possibly[0][0] <= other.decades[0] else possibly[0][0]
-    high = math.inf if possibly[-1][1] >= other.decades[-1] else possibly[-1][1]
-    return surely[0][0] < low or surely[-1][1] > high
-
-
-def _standing(scores: Scores, target: float, sign: float) -> Standing:
-    stretch = good_stretch(scores, target)
-    return Standing(
-        best=None if scores.all_diverged else sign * scores.best,
-        best_lr=None if scores.all_diverged else scores.best_lr,
-        good_decades=length_below(scores.decades, scores.curve, target),
-        good_range=stretch and (10 ** stretch[0], 10 ** stretch[1]),
+def _findings(pair: Pair, before: Standing, after: Standing) -> tuple[list[str], list[str], list[str]]:
+    """Alarms, improvements and doubts, in the very figures of the table's row."""
+    if pair.old.all_diverged or pair.new.all_diverged:
+        is_worse, is_better = not pair.old.all_diverged, not pair.new.all_diverged
+        return ["every run diverged"] * is_worse, ["its runs no longer all diverge"] * is_better, []
+    scores = f"from {number(before.best)} to {number(after.best)}"
+    moved = f"the good range was {ranges(before.good_ranges)} and is now {ranges(after.good_ranges)}"
+    if not pair.range_is_covered:
+        doubts = ["its good range was not swept again in full"]
+    else:
+        doubts = ["the seeds' noise could hide a change"] * (not (pair.best.ruled_out and pair.range.ruled_out))
+    return (
+        [f"the best score worsened {scores}"] * pair.best.worse + [moved] * pair.range.worse,
+        [f"the best score improved {scores}"] * pair.best.better + [moved] * pair.range.better,
+        doubts + ["too few seeds to measure their noise"] * (not pair.can_rule_out and not doubts),
     )
 
 
-def _differences(baseline: SweepRuns, candidate: SweepRuns) -> list[str]:
-    def facts(each: SweepRuns) -> dict[str, str]:
-        plan, setting = each.plan, each.plan.settings[0]
-        problem = setting.problem
-        task = problem.task.model_dump(exclude={"data", "validation_data", "features", "categorical", "classes"})
-        return {
-            "data": listing(dict.fromkeys(name for setting in plan.settings for name in setting.data))
-            or str(problem.task.data),
-            "plug-in code": (plan.plugins or "none")[:12],
-            "seeds": listing(map(str, plan.seeds)),
-            **{f"task.{name}": str(value) for name, value in task.items()},
-            **{name: str(getattr(problem, name)) for name in ("steps", "batch_size", "precision", "lr_schedule")},
-            **{method.title: describe_axes(method.options) or "defaults" for method in plan.methods},
-            **each.software,
-        }
+def _standing(side: _Side | None, target: float) -> Standing:
+    if not side or not side.scores.has_points:
+        return Standing()
+    scores = side.scores
+    if scores.all_diverged:
+        return Standing(good_decades=0.0)
+    return Standing(best=scores.sign * scores.best, best_lr=scores.best_lr, **ranges_of(scores, target, target))
 
-    old, new = facts(baseline), facts(candidate)
-    return [
-        f"{name}: {old.get(name, 'absent')} → {new.get(name, 'absent')}"
-        for name in old | new
-        if old.get(name) != new.get(name)
+
+def _summary(changes: list[MethodChange], metric: str, seeds: int) -> str:
+    groups = {answer: [each for each in changes if each.answer == answer] for answer in get_args(Answer)}
+    if len(groups["unchanged"]) == len(changes):
+        return f"Nothing changed enough to matter in {metric}: not a best score, and not a good range."
+    by_doubt: dict[str, list[str]] = {}
+    for change in groups["cannot tell"]:
+        by_doubt.setdefault(change.doubts[0], []).append(change.title)
+    sentences = [
+        *_spelled_out("Worse", groups["worse"], lambda change: [*change.alarms, *change.improvements]),
+        *_spelled_out("Better", groups["better"], lambda change: change.improvements),
+        *(f"Cannot tell for {listing(titles, 4)}: {doubt}." for doubt, titles in by_doubt.items()),
+        *[f"Unchanged: {listing((each.title for each in groups['unchanged']), 4)}."] * bool(groups["unchanged"]),
     ]
+    if seeds < FEWEST_SEEDS and (groups["worse"] or groups["better"]):
+        sentences.append(f"With {counted(seeds, 'seed')}, a change in a figure may be luck.")
+    return " ".join(sentences)
+
+
+def _spelled_out(word: str, changes: list[MethodChange], reasons: Callable[[MethodChange], list[str]]) -> list[str]:
+    sentences = [f"{word} for {each.title}: {'; '.join(reasons(each))}." for each in changes[:MOST_SPELLED_OUT]]
+    others = [each.title for each in changes[MOST_SPELLED_OUT:]]
+    return sentences + [f"Also {word.lower()}: {listing(others)}."] * bool(others)

@@ -3,17 +3,15 @@
 import math
 from collections.abc import Sequence
 from itertools import accumulate
-
-import numpy as np
+from typing import Any
 
 from ..plan import Method, Plan
 from ..protocol import Run
 from ..results import (
     ACTIVE_STATES,
-    Flag,
-    Intervals,
+    EDITION,
     MethodResult,
-    Point,
+    Reference,
     Results,
     SearchResult,
     SettingResult,
@@ -21,113 +19,113 @@ from ..results import (
     TrialResult,
 )
 from ..view import View
-from . import curves, intervals
-from .scores import Scores, Targets, runs_by_method, score_methods, sign_of, targets_of
+from .flags import flags_of, settings_with_mixed_data
+from .method_figures import figures_of, score_on_test
+from .run_scores import choosable_metrics, metric_on_test, sign_of
+from .scores import Scores, Targets, runs_by_method, score_methods, targets_of
+from .summary import summary_of
+from .ties import Width, is_wider, scores_better
+from .transfer import transfer_of
 from .trials import importance_of, trials_of
-from .verdict import overall_verdict, verdict
-
-TRIES = (1, 2, 3, 5, 8, 12, 20, 30, 50)
-# A gain below this share of the best method's counts as none.
-LEAST_SHARE_OF_LEADER = 0.05
+from .verdict import verdict
 
 
 def analyse(sweep_id: str, state: State, plan: Plan, runs: Sequence[Run], view: View) -> Results:
     by_method, sign = runs_by_method(plan, runs), sign_of(plan, view)
     scores = score_methods(plan, by_method, view)
-    # Where `auto` happened to stop says nothing of a method, so its random tries cover what any method swept.
-    swept = [decade for each in scores if each.has_points for decade in each.decades[[0, -1]]]
-    methods = []
-    for index, (method, each, targets) in enumerate(
-        zip(plan.methods, scores, targets_of(plan, scores, view), strict=True)
-    ):
-        tuned = next((run.tuned for run in by_method[index] if run.stage == "curve"), None) or {}
-        result = MethodResult(
-            index=index,
-            **method.model_dump(include={"label", "optimizer", "axes", "setting"}),
-            options=method.options | tuned,
-            **(_figures(each, targets, sign, swept if method.auto else None) if each.has_points else {}),
-            flags=_flags(each, targets),
-            search=_search(plan, method, by_method[index], view, state) if plan.tuning else None,
-        )
-        methods.append(result)
+    targets = targets_of(plan, scores, view)
+    methods = _methods(plan, by_method, scores, targets, settings_with_mixed_data(plan, runs))
+    if plan.tuning:
+        for method, result, its_runs in zip(plan.methods, methods, by_method, strict=True):
+            result.options |= next((run.tuned for run in its_runs if run.stage == "curve"), None) or {}
+            result.search = _search(plan, method, its_runs, view, state)
     methods.sort(key=lambda each: (-(each.good_decades or 0), math.inf if each.best is None else sign * each.best))
-    spreads = {
-        method.setting: each.scale_spread for method, each in zip(plan.methods, scores, strict=True) if each.has_points
-    }
-    settings = [
-        SettingResult(
-            axes=setting.axes,
-            verdict=verdict([each for each in methods if each.setting == index], view, sign, spreads.get(index)),
-            scale_spread=spreads.get(index),
-        )
-        for index, setting in enumerate(plan.settings)
-    ]
-    return Results(
+    leaders = {method.setting: each.leader for method, each in zip(plan.methods, targets, strict=True) if each.leader}
+    results = Results(
         id=sweep_id,
         name=plan.name,
         state=state,
+        failed=sum(method.failed for method in methods),
+        metric=view.metric,
+        test_metric=metric_on_test(plan, view),
         higher_is_better=sign < 0,
-        metrics=list(plan.metrics),
+        metrics=choosable_metrics(plan),
+        tolerance=view.tolerance,
+        within=next((leader.within for leader in leaders.values()), view.within),
+        given_target=view.target,
+        aggregate=view.aggregate,
         seeds=len(plan.seeds),
-        verdict=overall_verdict(settings, methods, view),
-        settings=settings,
+        settings=[_setting(each.axes, leaders.get(index)) for index, each in enumerate(plan.settings)],
         methods=methods,
-        **view.model_dump(exclude={"target"}),
+        transfer=transfer_of(methods, scores),
+        summary=summary_of(methods, scores, targets),
+        edition=EDITION,
     )
+    for index, ranking in enumerate(results.rankings):
+        _mark_leads([each for each in ranking if each.best is not None], scores, targets)
+        results.settings[index].verdict = str(verdict(results, [index]))
+    whole = verdict(results, range(len(plan.settings)))
+    results.verdict, (results.finding, results.cautions, results.advice) = str(whole), whole
+    return results
 
 
-def good_stretch(scores: Scores, target: float) -> curves.Stretch | None:
-    return curves.stretch_around(scores.decades, scores.curve, target, scores.decades[scores.best_index])
+def _methods(
+    plan: Plan, by_method: list[list[Run]], scores: list[Scores], targets: list[Targets], mixed: set[int]
+) -> list[MethodResult]:
+    # Where `auto` happened to stop says nothing of a method, so its random tries cover what any method swept.
+    ends = [float(each.decades[end]) for each in scores if each.has_points for end in (0, -1)]
+    swept = (min(ends), max(ends)) if ends else None
+
+    def result(index: int, method: Method, runs: list[Run], its: Scores, its_targets: Targets) -> MethodResult:
+        measures: Any = its.measures
+        test_metric, has_best = metric_on_test(plan, its.view), its.has_points and not its.all_diverged
+        failed = sum(run.status == "failed" for run in runs)
+        return MethodResult(
+            index=index,
+            label=method.label,
+            optimizer=method.optimizer,
+            options=method.options,
+            axes=method.axes,
+            own_axes={name: at for name, at in method.axes.items() if name not in plan.settings[method.setting].axes},
+            setting=method.setting,
+            lr_schedule=plan.problem_of(method).lr_schedule.kind,
+            **(figures_of(its, its_targets, swept if method.auto else None) if its.has_points else {}),
+            test=score_on_test(its, runs, test_metric) if test_metric and has_best else None,
+            flags=flags_of(its, its_targets, its.complete and not failed, method.setting in mixed),
+            failed=failed,
+            gaps=its.gaps.tolist(),
+            shares=measures.get("shares", {}),
+        )
+
+    return [
+        result(index, *each) for index, each in enumerate(zip(plan.methods, by_method, scores, targets, strict=True))
+    ]
 
 
-def _figures(scores: Scores, targets: Targets, sign: float, swept: list[float] | None) -> dict:
-    x, y = scores.decades, scores.curve
-    low, high = np.nanmin(sign * scores.values, axis=1), np.nanmax(sign * scores.values, axis=1)
-    counts = np.isfinite(scores.values).sum(axis=1)
-    figures = {
-        "initial": sign * scores.initial,
-        "target": sign * targets.shared,
-        "good_decades": 0.0,
-        "own_good_decades": 0.0,
-        "curve": [
-            Point(lr=lr, score=sign * y[at], low=low[at], high=high[at], runs=counts[at], diverged=scores.diverged[at])
-            for at, lr in enumerate(scores.lrs)
-        ],
-    }
-    if scores.all_diverged:
-        return figures
-    stretch, best = good_stretch(scores, targets.shared), intervals.best_interval(scores)
-    sensitivity = max(0.0, curves.mean_around(x, y, x[scores.best_index]) - scores.best)
-    span = (min(swept), max(swept)) if swept else (x[0], x[-1])
-    return figures | {
-        "best": sign * scores.best,
-        "best_lr": scores.best_lr,
-        "good_decades": curves.length_below(x, y, targets.shared),
-        "own_good_decades": curves.length_below(x, y, targets.own),
-        "good_range": stretch and (10 ** stretch[0], 10 ** stretch[1]),
-        "sensitivity": sensitivity,
-        "best_of": {n: sign * score for n, score in zip(TRIES, curves.best_of(x, y, span, TRIES), strict=True)},
-        "intervals": Intervals(
-            good_decades=intervals.good_decades_interval(scores, targets),
-            best=best and (best if sign > 0 else (-best[1], -best[0])),
-            sensitivity=intervals.sensitivity_interval(scores, sensitivity),
-        ),
-    }
+def _setting(axes: dict[str, Any], leader: Scores | None) -> SettingResult:
+    if not leader:
+        return SettingResult(axes=axes)
+    reference = leader.reference and Reference(score=leader.sign * leader.reference[0], source=leader.reference[1])
+    return SettingResult(axes=axes, reference=reference, scale_spread=leader.measures.get("scale_spread"))
 
 
-def _flags(scores: Scores, targets: Targets) -> list[Flag]:
-    if not scores.has_points:
-        return ["incomplete"]
-    x, best, stretch = scores.decades, scores.best_index, good_stretch(scores, targets.shared)
-    leaders_gain = targets.leader.initial - targets.leader.best if targets.leader else 0.0
-    has_best = not scores.all_diverged
-    raised: dict[Flag, bool] = {
-        "edge": has_best and (best in (0, len(x) - 1) or bool(stretch and (stretch[0] <= x[0] or stretch[1] >= x[-1]))),
-        "cliff": has_best and any(scores.diverged[at] for at in (best - 1, best + 1) if 0 <= at < len(x)),
-        "no_progress": not scores.made_progress or scores.initial - scores.best < LEAST_SHARE_OF_LEADER * leaders_gain,
-        "incomplete": not scores.complete,
-    }
-    return [flag for flag, is_raised in raised.items() if is_raised]
+def _mark_leads(ranking: list[MethodResult], scores: list[Scores], targets: list[Targets]) -> None:
+    """For a setting's methods that have a best score."""
+    if not ranking:
+        return
+    first, rivals = ranking[0], ranking[1:]
+    leader = targets[first.index].leader or scores[first.index]
+    for method in ranking:
+        if scores[method.index] is leader or not scores_better(leader, scores[method.index]):
+            method.leads.append("best")
+    if not first.good_decades:
+        return
+    first.leads.append("good_decades")
+    if rivals:
+        widest = Width.of(scores[first.index], targets[first.index])
+        for method in rivals:
+            if not is_wider(widest, Width.of(scores[method.index], targets[method.index])):
+                method.leads.append("good_decades")
 
 
 def _search(plan: Plan, method: Method, runs: Sequence[Run], view: View, state: State) -> SearchResult:

@@ -3,57 +3,76 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from .curves import Stretch, length_below, mean_around, stretches_below
+from ..view import View
+from .curves import Stretch, length_of
+from .run_scores import mean
 from .scores import Scores, Targets
 
 FEWEST_SEEDS = 3
-# For normal data a median's standard error is this many times a mean's.
-_MEDIAN_PENALTY = 1.2533
+# What the neighbouring step sizes count for in an estimate of noise, in seeds.
+_NEIGHBOURS_WEIGHT = 4
 
 
-def half_width(values: np.ndarray, scores: Scores, level: float = 0.95) -> np.ndarray:
+def penalty(view: View) -> float:
+    """For normal data, the standard error of the view's aggregate over that of a mean."""
+    return 1.2533 if view.aggregate == "median" else 1.0
+
+
+def standard_error(values: np.ndarray, view: View) -> np.ndarray:
+    """Over the last axis; NaN where there are too few seeds."""
+    known = ~np.isnan(values)
+    counts = known.sum(axis=-1)
+    # `hypot` keeps the squares of 1e-300 and 1e300 in range.
+    spread = np.hypot.reduce(np.where(known, values - mean(values)[..., None], 0.0), axis=-1)
+    return penalty(view) * spread / np.sqrt(np.where(counts >= FEWEST_SEEDS, counts * (counts - 1), np.nan))
+
+
+def pooled_error(values: np.ndarray, view: View) -> np.ndarray:
+    """The standard error at each step size, raised towards its neighbours' where a few seeds agree by chance.
+
+    Noise grows about exponentially with the step size, hence the geometric mean.
+    """
+    errors = standard_error(values, view)
+    roots = np.sqrt(np.concatenate([errors[:1], errors, errors[-1:]]))
+    share = _NEIGHBOURS_WEIGHT / (_NEIGHBOURS_WEIGHT + max(values.shape[1] - 1, 1))
+    return errors + share * np.fmax(roots[:-2] * roots[2:] - errors, 0)
+
+
+def half_width(values: np.ndarray, view: View, level: float = 0.95) -> np.ndarray:
     """Of the t-interval over the last axis; NaN where there are too few seeds."""
-    counts = np.isfinite(values).sum(axis=-1)
-    enough = counts >= FEWEST_SEEDS
-    # Dividing by the largest value first keeps the squares of 1e-300 and 1e300 in range.
-    size = np.nanmax(np.abs(values), axis=-1, keepdims=True, initial=0)
-    scaled = np.where(enough[..., None], values / np.where(size > 0, size, 1), np.arange(values.shape[-1]))
-    spread = np.nanstd(scaled, axis=-1) * size[..., 0] / np.sqrt(np.maximum(counts - 1, 1))
-    penalty = _MEDIAN_PENALTY if scores.view.aggregate == "median" else 1.0
-    return np.where(enough, penalty * stdtrit(np.maximum(counts - 1, 1), (1 + level) / 2) * spread, np.nan)
+    freedom = np.maximum((~np.isnan(values)).sum(axis=-1) - 1, 1)
+    return stdtrit(freedom, (1 + level) / 2) * standard_error(values, view)
 
 
-def _around(centre: float, width: np.ndarray, lowest: float = -np.inf) -> Stretch | None:
-    return None if np.isnan(width) else (max(lowest, centre - float(width)), centre + float(width))
+def around(centre: float, by_seed: np.ndarray, view: View, lowest: float = -np.inf) -> Stretch | None:
+    width = float(half_width(by_seed, view)) if len(by_seed) >= FEWEST_SEEDS else np.nan
+    return None if np.isnan(width) else (max(lowest, centre - width), centre + width)
 
 
-def best_interval(scores: Scores) -> Stretch | None:
-    return _around(scores.best, half_width(scores.values[scores.best_index], scores))
-
-
-def sensitivity_interval(scores: Scores, sensitivity: float) -> Stretch | None:
-    whole_seeds = scores.values[:, np.isfinite(scores.values).all(axis=0)].T
-    centre = scores.decades[scores.best_index]
-    each = [mean_around(scores.decades, seed, centre) - seed[scores.best_index] for seed in whole_seeds]
-    return _around(sensitivity, half_width(np.array(each), scores), lowest=0.0) if each else None
+def distances_to_target(scores: Scores, targets: Targets) -> np.ndarray:
+    """Step sizes × seeds, up to a constant. Each seed has its own target, so luck that all methods share cancels."""
+    leader, view = targets.leader, scores.view
+    if not leader or view.target is not None:
+        return scores.values
+    best = leader.values[leader.best_index]
+    if leader.within is not None:
+        return scores.values - (best + leader.within * np.abs(best))
+    trivial = leader.initials if leader.trivial == leader.initial else leader.trivial
+    return scores.values - ((1 - view.tolerance) * best + view.tolerance * trivial)
 
 
 def good_decades_interval(scores: Scores, targets: Targets) -> Stretch | None:
-    """Inverts a band around the distance to the target, then widens by half a grid step.
-
-    Each seed is measured against its own target, so luck that all methods share cancels.
-    """
-    distances = scores.values
-    if leader := targets.leader:
-        tolerance, trivial = scores.view.tolerance, np.fmin(leader.initials, leader.constant)
-        distances = distances - ((1 - tolerance) * leader.values[leader.best_index] + tolerance * trivial)
-    width, x = half_width(distances, scores), scores.decades
+    """Inverts a band around the distance to the target, then widens by half a grid step."""
+    if len(scores.initials) < FEWEST_SEEDS:
+        return None
+    width, x = half_width(distances_to_target(scores, targets), scores.view), scores.decades
     if np.isnan(width).any():
         return None
-    outer = stretches_below(x, scores.curve - width, targets.shared)
+    outer = scores.stretches(targets.shared, -width)
     if not outer or len(x) == 1:
         return 0.0, 0.0
-    gaps = np.diff(x)
-    half_step = float(gaps[np.clip(np.searchsorted(x, np.ravel(outer)) - 1, 0, len(gaps) - 1)].mean()) / 2
-    least, most = length_below(x, scores.curve + width, targets.shared), sum(high - low for low, high in outer)
+    steps = x[1:] - x[:-1]
+    at_ends = steps.take(np.searchsorted(x, [end for ends in outer for end in ends]) - 1, mode="clip").tolist()
+    half_step = sum(at_ends) / len(at_ends) / 2
+    least, most = length_of(scores.stretches(targets.shared, width)), length_of(outer)
     return max(0.0, least - half_step), min(float(x[-1] - x[0]), most + half_step)

@@ -12,7 +12,7 @@ from ..plan import Options, Plan
 from ..protocol import Run
 from ..spec.sweep import Dimension, SearchRange
 from ..view import View
-from .scores import aggregate, capped_score, sign_of
+from .run_scores import aggregate, capped_score, sign_of, worst_score
 
 if TYPE_CHECKING:
     import optuna
@@ -31,8 +31,10 @@ class Trial(NamedTuple):
 def trials_of(plan: Plan, runs: Sequence[Run], view: View) -> list[Trial]:
     """One method's trials that have a result, in order. A diverged seed scores its initial value, as everywhere."""
     by_number: defaultdict[int, list[tuple[Run, float]]] = defaultdict(list)
+    sign = sign_of(plan, view)
+    worst = worst_score(runs, view.metric, sign)
     for run in runs:
-        if run.trial is not None and not math.isnan(score := capped_score(run, view.metric, sign_of(plan, view))):
+        if run.trial is not None and not math.isnan(score := capped_score(run, view.metric, sign, worst)):
             by_number[run.trial].append((run, score))
     return [
         Trial(

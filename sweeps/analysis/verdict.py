@@ -1,81 +1,125 @@
-"""The answer in words."""
+"""The answer in words: what was found, what to beware of, and what to do. It reads only the results document."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..errors import listing
-from ..plan import View, describe_axes
-from ..results import Interval, MethodResult, SettingResult
-from ..wording import number
+from ..plan import describe_axes
+from ..results import Contest, MethodResult, Results
+from ..wording import counted, number
+from .advice import advice_for_grid, advice_for_setting
+from .cautions import cautions, names
+from .transfer_verdict import transfer_verdict
 
-NOTABLE_SCALE_SPREAD = 100
 MOST_SETTINGS_SPELLED_OUT = 2
 
 
-def verdict(methods: list[MethodResult], view: View, sign: float, scale_spread: float | None) -> str:
-    """For the methods on one problem, best first."""
-    measured = [each for each in methods if each.curve]
+class Verdict(NamedTuple):
+    finding: str
+    cautions: list[str]
+    advice: str
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.finding, *self.cautions, self.advice]))
+
+
+def verdict(results: Results, settings: Sequence[int]) -> Verdict:
+    """Of one setting, or of all."""
+    rankings = [results.rankings[index] for index in settings]
+    findings = [_finding(results, ranking) for ranking in rankings]
+    if len(set(findings)) == 1:
+        found = findings[:1]
+    elif len(findings) <= MOST_SETTINGS_SPELLED_OUT:
+        found = [
+            f"With {describe_axes(results.settings[index].axes)}: {finding[0].lower()}{finding[1:]}"
+            for index, finding in zip(settings, findings, strict=True)
+        ]
+    else:
+        found = [_tally(results, rankings)]
+    if len(settings) == len(results.settings) and (transfer := transfer_verdict(results.transfer)):
+        found.append(transfer)
+    advice = advice_for_setting(results, rankings[0]) if len(rankings) == 1 else advice_for_grid(results)
+    return Verdict(" ".join(found), cautions(results, settings), advice)
+
+
+def _finding(results: Results, ranking: list[MethodResult]) -> str:
+    measured = [each for each in ranking if each.curve]
     scored = [each for each in measured if each.best is not None]
     if not measured:
-        return "There are no results yet."
+        return "There are no results" + (" yet." if not any(each.failed for each in ranking) else ".")
     if not scored:
         return "Every run diverged; try smaller step sizes."
     if all("no_progress" in each.flags for each in scored):
-        return f"No method made progress on {view.metric} at any step size tried."
-    best = min(scored, key=lambda each: sign * (each.best or 0.0))
-    reached = [each for each in scored if each.good_range]
-    # A method that missed the target is no rival, however wide its interval.
-    ties = _ties(best, reached or scored, "best")
-    text = f"On {view.metric}, {best.name_in_setting} has the best score ({number(best.best)}{ties})"
-    if not reached:
-        beaten = (
-            "reached the target" if view.target is not None else "beat a constant prediction, so no step size is good"
-        )
-        text += f", but no method {beaten}"
+        return f"No method made progress on {results.metric} at any step size tried."
+    best, widest = results.top_scorer(scored), scored[0]
+    ties = _ties(results, best, scored, "best")
+    text = f"On {results.metric}, {best.name_in_setting} has the best score ({number(best.best)}{ties})"
+    if not best.good_ranges:
+        reference = results.settings[best.setting].reference
+        trivial = {"constant prediction": "a constant prediction", "baseline": "the baseline"}
+        beaten = f"beat {trivial.get(reference.source if reference else '', 'the initial score')}"
+        missed = f"{beaten}, so no step size is good" if results.given_target is None else "reached the target"
+        text += f", but no method {missed}"
     elif all(len(each.curve) == 1 for each in scored):
         text += "; with one step size there is no range to measure"
+    elif not widest.good_decades:
+        text += ", but the target is met only at single step sizes"
     else:
-        widest = reached[0]
-        at_least = "at least " * ("edge" in widest.flags)
-        width = f"{at_least}{widest.good_decades:.1f} decades of step size{_ties(widest, reached, 'good_decades')}"
-        text += f" and {'' if widest is best else widest.name_in_setting + ' '}the widest good range ({width})"
-    if reached and (missed := [each.name_in_setting for each in scored if not each.good_range]):
-        text += f"; {listing(missed)} never reached the target"
-    if lost := [each.name_in_setting for each in measured if each.best is None]:
-        text += f"; {listing(lost)} diverged at every step size"
-    if scale_spread and scale_spread > NOTABLE_SCALE_SPREAD:
-        text += (
-            f". Column scales differ {float(f'{scale_spread:.2g}'):,.7g}-fold, which alone can decide the ranking: "
-            "compare with standardize: true"
+        width = f"{'at least ' * widest.may_be_wider}{_decades(widest)} decades of step size"
+        text += f" and {'' if widest is best else widest.name_in_setting + ' '}the widest good range"
+        text += f" ({width}{_ties(results, widest, scored, 'good_decades')})"
+    return "; ".join([text, *_stragglers(measured, best)]) + "."
+
+
+def _decades(method: MethodResult) -> str:
+    width = method.good_decades or 0.0
+    return f"{width:.1f}" if width >= 0.95 else f"{width:.2f}"
+
+
+def _ties(results: Results, winner: MethodResult, methods: list[MethodResult], contest: Contest) -> str:
+    tied = [each for each in methods if each is not winner and contest in each.leads]
+    return f", not separable from {names(tied)} with {counted(results.seeds, 'seed')}" if tied else ""
+
+
+def _stragglers(measured: list[MethodResult], best: MethodResult) -> list[str]:
+    missed = [each for each in measured if each.best is not None and not each.good_ranges and best.good_ranges]
+    # Beyond an end of the sweep, or where its runs failed, a method may yet be good.
+    unsure = [each for each in missed if each.gaps or ("edge" in each.flags and len(each.curve) > 1)]
+    unsure_indexes = {each.index for each in unsure}
+    groups = {
+        "never reached the target": [each for each in missed if each.index not in unsure_indexes],
+        "missed the target, but may reach it at step sizes that have no result": unsure,
+        "diverged at every step size": [each for each in measured if each.best is None],
+    }
+    return [f"{names(methods)} {words}" for words, methods in groups.items() if methods]
+
+
+def _contenders(ranking: list[MethodResult]) -> list[MethodResult]:
+    """Those that may have the widest good range."""
+    return [each for each in ranking if "good_decades" in each.leads or each.may_be_wider]
+
+
+def _tally(results: Results, rankings: list[list[MethodResult]]) -> str:
+    has_ranges = any(len(each.curve) > 1 for ranking in rankings for each in ranking)
+    fields = [
+        _contenders(ranking) if has_ranges else [each for each in ranking if "best" in each.leads]
+        for ranking in rankings
+    ]
+    prize = "the widest good range" if has_ranges else "the best score"
+    wins = Counter(field[0].name_in_setting for field in fields if len(field) == 1)
+    tied, empty = [field for field in fields if len(field) > 1], sum(not field for field in fields)
+    clauses = []
+    if wins:
+        clauses.append(f"{prize} belongs to {listing(f'{name} in {count}' for name, count in wins.most_common())}")
+    if tied:
+        rivals = names([each for field in tied for each in field])
+        where = f"in {len(tied)}" if wins or empty else "in any"
+        limits = counted(results.seeds, "seed") + " and these step sizes" * any(
+            "good_decades" not in each.leads for field in tied for each in field if has_ranges
         )
-    return text + "."
-
-
-def _ties(winner: MethodResult, methods: list[MethodResult], figure: str) -> str:
-    def is_tied(other: MethodResult) -> bool:
-        return getattr(other, figure) == getattr(winner, figure) or _overlap(
-            getattr(winner.intervals, figure), getattr(other.intervals, figure)
-        )
-
-    tied = [each.name_in_setting for each in methods if each is not winner and is_tied(each)]
-    return f", tied with {listing(tied, 4)}" if tied else ""
-
-
-def _overlap(first: Interval, second: Interval) -> bool:
-    match first, second:
-        case (float(low), float(high)), (float(other_low), float(other_high)):
-            return low <= other_high and other_low <= high
-    return False
-
-
-def overall_verdict(settings: list[SettingResult], methods: list[MethodResult], view: View) -> str:
-    if len({setting.verdict for setting in settings}) == 1:
-        return settings[0].verdict
-    if len(settings) <= MOST_SETTINGS_SPELLED_OUT:
-        return " ".join(
-            f"With {describe_axes(each.axes)}: {each.verdict[0].lower()}{each.verdict[1:]}" for each in settings
-        )
-    widest = {each.setting: each.name_in_setting for each in reversed(methods) if each.good_range}
-    if not widest:
-        return f"On {view.metric}, no method reached the target in any of the {len(settings)} settings."
-    wins = listing(f"{name} in {count}" for name, count in Counter(widest.values()).most_common())
-    return f"On {view.metric}, over {len(settings)} settings, the widest good range belongs to {wins}."
+        subject = "the leaders" if wins else f"the leaders for {prize}"
+        clauses.append(f"{subject} ({rivals}) are not separable {where} with {limits}")
+    if empty:
+        clauses.append(f"no method has {'a good range' if has_ranges else 'a score'} in {empty if clauses else 'any'}")
+    return f"On {results.metric}, over {len(rankings)} settings, {'; '.join(clauses)}."

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from ..plan import describe_axes
 from ..results import MethodResult, Results
 from ..wording import interval, number
 from .style import (
@@ -28,28 +26,6 @@ MOST_MARKERS = 250
 _SALTIRE = "M-1,-1L1,1M-1,1L1,-1"
 
 
-class Panel(NamedTuple):
-    """The methods at one point of the further axes."""
-
-    title: str
-    methods: list[MethodResult]
-
-
-def panels(results: Results) -> list[Panel]:
-    """A method that lacks an option's axis appears at each of its values."""
-    in_order = sorted(results.methods, key=lambda method: method.index)
-    points = {repr(method.axes): method.axes for method in in_order}
-    names = {frozenset(axes) for axes in points.values()}
-    fullest = [axes for axes in points.values() if not any(axes.keys() < other for other in names)]
-    return [
-        Panel(
-            describe_axes(axes),
-            [each for each in in_order if all(axes.get(name) == value for name, value in each.axes.items())],
-        )
-        for axes in fullest
-    ]
-
-
 def series_of(results: Results, methods: Sequence[MethodResult]) -> Series:
     by_label = looks(each.label for each in results.methods)
     return Series({each.label: by_label[each.label] for each in methods})
@@ -60,7 +36,8 @@ def can_be_log(methods: Sequence[MethodResult]) -> bool:
 
 
 def _points(methods: Sequence[MethodResult]) -> list[Chart]:
-    return [
+    """A point with no score breaks a line."""
+    points = [
         {
             "method": method.label,
             "index": method.index,
@@ -74,39 +51,53 @@ def _points(methods: Sequence[MethodResult]) -> list[Chart]:
         for method in methods
         for point in method.curve
     ]
+    return points + [gap | dict.fromkeys(("score", "low", "high")) for gap in _gaps(methods)]
 
 
-def _ranges(methods: Sequence[MethodResult]) -> list[Chart]:
+def _gaps(methods: Sequence[MethodResult]) -> list[Chart]:
+    return [
+        {"method": method.label, "index": method.index, "decade": math.log10(lr), "every run failed at": number(lr, 3)}
+        for method in methods
+        if method.curve
+        for lr in method.gaps
+    ]
+
+
+def _ranges(methods: Sequence[MethodResult]) -> tuple[list[Chart], list[Chart]]:
+    """A bar for each good stretch, and a row for each method that has any."""
     swept = [math.log10(point.lr) for method in methods for point in method.curve]
     bars: list[Chart] = []
-    for method in methods:
-        if method.good_range:
-            low, high = map(math.log10, method.good_range)
-            # The name goes on the side that has more room.
-            side = 1 if max(swept) - high >= low - min(swept) else -1
-            place = {"row": HEIGHT + 8 + RANGE_ROW * len(bars), "side": side, "named_at": high if side > 0 else low}
-            bars.append(
-                {
-                    "method": method.label,
-                    "decade": low,
-                    "end": high,
-                    "good step sizes": interval(method.good_range, 2),
-                    **place,
-                }
-            )
-    return bars
+    rows: list[Chart] = []
+    for method in (each for each in methods if each.good_ranges):
+        place = {"method": method.label, "row": HEIGHT + 8 + RANGE_ROW * len(rows)}
+        bars += [
+            place | {"decade": math.log10(low), "end": math.log10(high), "good step sizes": interval((low, high), 2)}
+            for low, high in method.good_ranges
+        ]
+        low, high = math.log10(method.good_ranges[0][0]), math.log10(method.good_ranges[-1][1])
+        # The name goes on the side that has more room.
+        side, lr = 1 if max(swept) - high >= low - min(swept) else -1, method.recommended_lr or 1.0
+        named = {"side": side, "named_at": high if side > 0 else low}
+        rows.append(place | named | {"decade": math.log10(lr), "recommended": number(lr, 3)})
+    return bars, rows
 
 
 def sensitivity(results: Results, methods: Sequence[MethodResult], log: bool) -> Chart:
-    series, points, ranges = series_of(results, methods), _points(methods), _ranges(methods)
+    series, points, (bars, rows) = series_of(results, methods), _points(methods), _ranges(methods)
     x, y = decade_axis("step size"), score_axis("score", results.metric, log and can_be_log(methods), range=[HEIGHT, 0])
     x["axis"]["grid"] = False
     target = next((each.target for each in methods if each.target is not None and (each.target > 0 or not log)), None)
+    marks = {"ranges": bars, "rows": rows, "gaps": _gaps(methods)}
     return chart(
         f"{results.metric} against step size for each method, with the target and each good range",
-        {"points": points, "ranges": ranges, "target": [] if target is None else [{"score": target}]},
-        [*_curve_layers(x, y, series, len(points)), *_target_layers(y), *_range_layers(x, series)],
-        HEIGHT + RANGE_ROW * len(ranges) + 6,
+        {"points": points, **marks, "target": [] if target is None else [{"score": target}]},
+        [
+            *_curve_layers(x, y, series, len(points)),
+            *_target_layers(y),
+            *_gap_layers(x, series),
+            *_range_layers(x, series),
+        ],
+        HEIGHT + RANGE_ROW * len(rows) + 6,
     )
 
 
@@ -131,15 +122,27 @@ def _target_layers(y: Chart) -> list[Chart]:
     ]
 
 
+def _gap_layers(x: Chart, series: Series) -> list[Chart]:
+    rule = {"type": "rule", "strokeDash": [1, 3], "strokeWidth": 2, "y": 0, "y2": HEIGHT}
+    word = {"type": "text", "text": "failed", "y": 4, "dy": -4, "angle": 90, "align": "left", "baseline": "bottom"}
+    return [
+        layer("gaps", rule, {"x": x, "color": series.color, "tooltip": tooltip("method", "every run failed at")}),
+        layer("gaps", word, {"x": x}),
+    ]
+
+
 def _range_layers(x: Chart, series: Series) -> list[Chart]:
     row = {"field": "row", "type": "quantitative", "scale": None, "axis": None}
     bar = {"x": x, "x2": {"field": "end"}, "y": row, "color": series.color, **chosen(1, 0.12)}
     bar["tooltip"] = tooltip("method", "good step sizes")
     beside = {"align": {"expr": "datum.side > 0 ? 'left' : 'right'"}, "dx": {"expr": "7 * datum.side"}}
     name = {"x": x | {"field": "named_at"}, "y": row, "text": {"field": "method"}}
+    ring = {"type": "point", "fill": "white", "size": 44, "strokeWidth": 2}
+    recommended = {"x": x, "y": row, "color": series.color, "tooltip": tooltip("method", "recommended")}
     return [
         layer("ranges", {"type": "rule", "strokeWidth": 5, "strokeCap": "round"}, bar),
-        layer("ranges", {"type": "text", "fontSize": 10, **beside}, name),
+        layer("rows", ring, recommended | chosen(1, 0.12)),
+        layer("rows", {"type": "text", "fontSize": 10, **beside}, name),
     ]
 
 
@@ -179,6 +182,22 @@ def best_of(results: Results, methods: Sequence[MethodResult], log: bool) -> Cha
     )
 
 
+def profile(results: Results, methods: Sequence[MethodResult], log: bool) -> Chart:
+    name, now = results.allowance
+    points = [
+        {"method": method.label, name: allowance, "score": width, "score ": f"{width:.2f} good decades"}
+        for method in methods
+        for allowance, width in method.tolerance_profile.items()
+    ]
+    axis = {"format": "~g", "values": [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 10, 100]}
+    x = {"field": name, "type": "quantitative", "scale": {"type": "log", "nice": False, "padding": 10}, "axis": axis}
+    position = {"x": x, "y": score_axis("score", "good decades")}
+    plain = lines(f"Good decades against the {name}", points, position, series_of(results, methods), name)
+    in_force = [{name: now}] if now and results.given_target is None else []
+    rule = layer("now", {"type": "rule", "strokeDash": [3, 3]}, {"x": x})
+    return chart(plain["description"], plain["datasets"] | {"now": in_force}, [*plain["layer"], rule])
+
+
 def lines(description: str, points: list[Chart], position: Chart, series: Series, detail: str, **line: str) -> Chart:
     marker = {"type": "point", "filled": True, "size": 28 if len(points) <= MOST_MARKERS else 8}
     hint = {"tooltip": tooltip("method", detail, "score ")}
@@ -191,61 +210,4 @@ def lines(description: str, points: list[Chart], position: Chart, series: Series
             ),
             layer("points", marker, position | series.point | hint | chosen(1, 0.12)),
         ],
-    )
-
-
-def heat_map(results: Results) -> Chart:
-    """Good decades for each method at each point of the further axes; the best score where there is one step size."""
-    by_width = any(len(method.curve) > 1 for method in results.methods)
-    title, figure = ("good decades", "good_decades") if by_width else (f"best {results.metric}", "best")
-    every = panels(results)
-    cells = [
-        {
-            "method": method.label,
-            "setting": panel.title,
-            "value": value,
-            "text": f"{value:.1f}" if by_width else number(value, 2),
-        }
-        for panel in every
-        for method in panel.methods
-        if (value := getattr(method, figure)) is not None
-    ]
-    position = {
-        "x": {
-            "field": "method",
-            "type": "nominal",
-            "title": None,
-            "sort": None,
-            "axis": {"orient": "top", "labelAngle": 0, "domain": False, "ticks": False},
-        },
-        "y": {
-            "field": "setting",
-            "type": "nominal",
-            "title": None,
-            "sort": None,
-            "axis": {"labelLimit": 260, "domain": False, "ticks": False},
-        },
-    }
-    scale = {
-        "range": ["#eef4fc", "#6aa5ea"],
-        "interpolate": "rgb",
-        "reverse": not by_width and not results.higher_is_better,
-    }
-    fill = {
-        "field": "value",
-        "type": "quantitative",
-        "title": title,
-        "scale": scale,
-        "legend": {"orient": "bottom", "gradientLength": 120},
-    }
-    return chart(
-        f"{title} for each method and setting",
-        {"cells": cells},
-        [
-            layer("cells", {"type": "rect", "cornerRadius": 3, "stroke": "#8884"}, position | {"fill": fill}),
-            layer(
-                "cells", {"type": "text", "color": "#10213a", "fontSize": 12}, position | {"text": {"field": "text"}}
-            ),
-        ],
-        28 * len(every),
     )

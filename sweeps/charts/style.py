@@ -32,10 +32,12 @@ def looks(labels: Iterable[str]) -> dict[str, Look]:
     given = dict.fromkeys(labels)
     slots = {name: at for at, name in enumerate(RULES) if name in given}
     spare = len(_LOOKS) - len(RULES)
+    taken = set(slots.values())
     for label in sorted(given.keys() - slots.keys()):
         first = zlib.crc32(label.encode())
         choices = [*(len(RULES) + (first + step) % spare for step in range(spare)), *range(len(RULES))]
-        slots[label] = next((at for at in choices if at not in slots.values()), choices[0])
+        slots[label] = next((at for at in choices if at not in taken), choices[0])
+        taken.add(slots[label])
     return {label: _LOOKS[slots[label]] for label in given}
 
 

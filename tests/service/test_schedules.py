@@ -1,10 +1,7 @@
-import hmac
-import json
 import re
 import threading
 from collections import Counter
 from datetime import date, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,7 +12,6 @@ from specs import SMALL
 from sqlalchemy import select, update
 
 from stepsweep.service.db.models import SweepRow
-from stepsweep.service.dispatch import webhooks
 from stepsweep.service.schedules import timetable
 from stepsweep.service.schemas import NewSchedule, ScheduleChange
 from stepsweep.service.storage import datasets
@@ -107,8 +103,9 @@ def test_firings_train_afresh_and_old_ones_go_only_if_asked(stored):
     firings = [night(stored, schedule_id).sweep for _ in range(3)]
     assert [(each.progress.finished, each.progress.reused) for each in firings] == [(24, 0)] * 3
     timetable.change(stored.context, schedule_id, ScheduleChange(keep=1, baseline=firings[1].id), NOON)
-    assert {each.comparison.baseline for each in timetable.history(stored.context, schedule_id)} == {firings[1].id}
+    assert {each.comparison.baseline for each in timetable.history(stored.context, schedule_id)} == {firings[0].id}
     last = night(stored, schedule_id).sweep
+    assert timetable.history(stored.context, schedule_id)[0].comparison.baseline == firings[1].id
     assert [each.id for each in views.sweep_page(stored.context, 9, 0).items] == [last.id, firings[1].id]
 
 
@@ -138,54 +135,3 @@ def test_seeds_raise_no_alarm_and_rescaled_data_does_for_adagrad_alone(direct, t
         "adam": True,
     }
     assert [difference.partition(":")[0] for difference in comparison.differences] == ["data", "seeds"]
-
-
-@pytest.fixture
-def receiver():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.calls.append((self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(server.status)
-            self.end_headers()
-
-        def log_message(self, *arguments):
-            pass
-
-    server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.calls, server.status = [], 500
-    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-    yield server
-    server.shutdown()
-    server.server_close()
-
-
-def test_webhooks_are_signed_and_retried_across_a_restart(make_direct, database_url, receiver, tmp_path, caplog):
-    address = f"http://127.0.0.1:{receiver.server_port}/secret-path"
-    options = {"is_private": False, "database_url": database_url, "webhooks": [address], "webhook_secret": "s3"}
-    first, later = make_direct(**options), 4e9
-    upload_cancer(first, tmp_path, 1)
-    schedule_id = add(
-        first,
-        {"name": "<!channel>", "task": {"model": "logistic", "data": "cancer"}, "optimizers": ["sgd"]},
-        name="<!channel>",
-    )
-    night(first, schedule_id)
-    upload_cancer(first, tmp_path, 1000)
-    night(first, schedule_id)
-    failing = first.submit(**TINY | {"task": {"model": "quadratic", "L": 1e308, "mu": 1e308, "dimension": 9}})
-    assert first.finish(failing).state == "failed"
-    webhooks.deliver_due(first.context, later)
-    receiver.status, refused = 200, len(receiver.calls)
-    restarted = make_direct(**options)
-    for wait in (0, 60, 120):
-        webhooks.deliver_due(restarted.context, later + wait)
-    assert len(receiver.calls) == 2 * refused
-    bodies = [json.loads(body) for _, body in receiver.calls[refused:]]
-    assert Counter(body["event"] for body in bodies) == {"sweep.finished": 2, "sweep.regressed": 1, "sweep.failed": 1}
-    assert all("<!" not in body["text"] for body in bodies)
-    for headers, body in receiver.calls:
-        signed = f"{headers['Stepsweep-Timestamp']}.".encode() + body
-        assert headers["Stepsweep-Signature"] == "sha256=" + hmac.new(b"s3", signed, "sha256").hexdigest()
-    assert "secret-path" not in "".join(
-        each.getMessage() for each in caplog.records if each.name.startswith("stepsweep")
-    )

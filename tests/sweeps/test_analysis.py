@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from stepsweep.sweeps.analysis.curves import length_below
+from stepsweep.sweeps.analysis.curves import length_of, lengths_below, stretches_below
 
 GRID = np.arange(-4, 4.1, 0.5)
 
@@ -21,9 +21,18 @@ def test_the_figures_of_two_valleys():
     assert (wide.good_range, poor.good_range) == (approx((0.01, 100)), None)
     assert (wide.sensitivity, narrow.sensitivity) == approx((0.015, 0.3))
     assert [each.flags for each in results.methods] == [[], [], []]
-    assert results.verdict == (
+    assert results.finding == (
         "On train_loss, narrow has the best score (0.2) and wide the widest good range (4.0 decades of step size); "
         "poor never reached the target."
+    )
+    assert results.cautions == [
+        "Measured from each method's own best score, poor has a wider range than narrow (0.8 decades against 0.4); "
+        "with tolerance: 0.05, the widest would be narrow.",
+        "With 1 seed, a lead cannot be told from luck.",
+    ]
+    assert results.verdict.endswith(
+        "Use wide at a step size of 1 (or, for the best score, narrow at 10); "
+        "it may be off by a factor of 100, and stays good from 0.01 to 100."
     )
 
 
@@ -90,12 +99,12 @@ def test_a_diverged_run_is_never_the_best():
 
 
 def test_the_verdict_words_edges_ties_and_scales():
-    def noisy(shift):
-        return lambda x, seed: 0.2 + shift + 0.02 * abs(x - 4) + 0.01 * (-1) ** seed
+    def noisy(shift, luck):
+        return lambda x, seed: 0.2 + shift + 0.02 * abs(x - 4) + luck * (-1) ** seed
 
-    verdict = results_for({"a": noisy(0), "b": noisy(0.001)}, GRID, seeds=4, spread=12_345).verdict
-    assert "a has the best score (0.2, tied with b)" in verdict
-    assert "(at least 4.0 decades of step size, tied with b)" in verdict
+    verdict = results_for({"a": noisy(0, 0.01), "b": noisy(0.001, -0.01)}, GRID, seeds=4, spread=12_345).verdict
+    assert "a has the best score (0.2, not separable from b with 4 seeds)" in verdict
+    assert "(at least 4.0 decades of step size, not separable from b with 4 seeds)" in verdict
     assert "Column scales differ 12,000-fold" in verdict
 
 
@@ -129,4 +138,5 @@ def test_extreme_magnitudes_change_no_width(scale):
 def test_the_good_length_agrees_with_counting(scores, level):
     x, fine = np.arange(len(scores), dtype=float), np.linspace(0, len(scores) - 1, 20_001)
     counted = (np.interp(fine, x, scores) <= level).mean() * x[-1]
-    assert length_below(x, np.array(scores), level) == approx(counted, abs=0.01)
+    assert length_of(stretches_below(x, np.array(scores), level)) == approx(counted, abs=0.01)
+    assert lengths_below(x, np.array(scores), np.array([level])) == approx([counted], abs=0.01)
