@@ -78,6 +78,7 @@ def test_what_is_left_out_is_counted_with_its_reason(read):
         ("5'10", "5'11", "510", "511", "512"),
         ("1 2", "12", "13"),
         ("$5", "€5"),
+        ("(1.5)", "2.5-", "3.5"),
         ("007", "7"),
         ("12345678901234567890", "12345678901234567891"),
         ("01/02/2024", "03/04/2024"),
@@ -167,6 +168,13 @@ def test_a_workbook_with_notes_a_title_and_an_error_cell(read):
     assert table.arrow()["b"].to_pylist() == [0.5, 1.5, 2]
     assert "line 5 has '#DIV/0!'" in fact(table.fields[0], "doubt")
     assert "1 line is left out as another sheet ('Notes'); 'Data' is read" in table.notes
+
+
+def test_a_sheets_numbers_are_exact_and_its_texts_follow_the_notation(read):
+    assert read(workbook(a=[["a", "b"], ["1.131", "0,5"], ["2.497", "1"]])).arrow()["a"].to_pylist() == [1131, 2497]
+    mixed = read(workbook(a=[["a", "b", "c"], [1.131, "0,5", "1.131"], [2.497, "1", "2.497"]]))
+    assert mixed.arrow()["a"].to_pylist() == [1.131, 2.497]
+    assert "decimals or thousands" in fact(mixed.fields[2], "doubt")
 
 
 def test_a_named_index_is_no_feature(read):

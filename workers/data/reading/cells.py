@@ -43,6 +43,7 @@ _GROUPED = rf"^\D*\d{{1,3}}({_SPACER}\d{{3}})+(\D.*)?$"
 _CURRENCY = "[$€£¥]"
 _AROUND = f"^([-+]?)(?:{_CURRENCY}|{_SPACER})+|(?:{_CURRENCY}|{_SPACER}|%)+$"
 _WITH_UNIT = rf"^[-+]?[\d.,]*\d{_SPACER}?(?P<unit>[^\d.,]{{1,8}})$"
+_ACCOUNTANTS_NEGATIVE = r"^\([\d.,]+\)$|^[\d.,]+-$"
 # Two of these can differ and be one number: 007 and 7, or ids with more digits than a float has.
 _CODE = r"^(0\d+|\d{16,})$"
 
@@ -54,6 +55,12 @@ def is_missing(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     bare = re.sub(f"{_CURRENCY}|{_SPACER}|%", "", cell.strip().strip('"')).replace("−", "-")
     return bool(re.match(_ANY_NUMBER, bare)) and not bare.isalpha()
+
+
+def number_text(number: float) -> str:
+    """As a cell that no other column's notation can make thousands of."""
+    text = repr(number).removesuffix(".0")
+    return f"{text}0" if "." in text and re.match(_NOTATIONS[","], text) else text
 
 
 def read_columns(columns: list[Any], as_written: bool) -> list[Cells]:
@@ -69,9 +76,8 @@ def read_columns(columns: list[Any], as_written: bool) -> list[Cells]:
     readings = on_every_core(reading_at, range(len(columns)))
     if any(reading.may_have_decimal_commas for reading in readings):
         readings = on_every_core(_with_its_marks, readings)
-    evidence = {reading.marks for reading in readings if len(reading.marks) == 1}
-    mark = evidence.pop() if len(evidence) == 1 else None
-    return on_every_core(lambda reading: reading.cells(mark, as_written), readings)
+    marks = "".join({reading.marks for reading in readings if len(reading.marks) == 1})
+    return on_every_core(lambda reading: reading.cells(marks, as_written), readings)
 
 
 def on_every_core(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
@@ -93,7 +99,7 @@ class _Plain(NamedTuple):
     def may_have_decimal_commas(self) -> bool:
         return self.marks == ","
 
-    def cells(self, files_mark: str | None, as_written: bool) -> Cells:
+    def cells(self, files_marks: str, as_written: bool) -> Cells:
         return Cells(self.numbers)
 
 
@@ -168,27 +174,31 @@ class _Reading:
     def may_have_decimal_commas(self) -> bool:
         return self.marks == "," or ("," in self.marks and _any_match(self.bare, ","))
 
-    def cells(self, files_mark: str | None, as_written: bool) -> Cells:
-        if self.has_digits and (doubt := self._doubt(files_mark)):
+    def cells(self, files_marks: str, as_written: bool) -> Cells:
+        if self.has_digits and (doubt := self._doubt(files_marks)):
             return self._texts(as_written=True)._replace(
                 doubt=doubt[0], odd_cell=self.distinct.filter(doubt[1])[0].as_py()
             )
         if self.marks:
-            return self._numbers(self.marks if len(self.marks) == 1 else files_mark or ".")
+            return self._numbers(self.marks if len(self.marks) == 1 else "," if files_marks == "," else ".")
         return self._texts(as_written)
 
-    def _doubt(self, files_mark: str | None) -> tuple[str, Any] | None:
+    def _doubt(self, files_marks: str) -> tuple[str, Any] | None:
         """Why the column is neither plainly numbers nor plainly not, and which distinct cells show it."""
-        commas = pc.match_substring(self.bare, ",")
         if not self.marks:
             numeric = pc.match_substring_regex(self.bare, _ANY_NUMBER)
-            counted = pc.if_else(pc.utf8_is_alpha(self.bare), pc.if_else(numeric, None, False), numeric)
+            # `nan` and `inf` may be words, and count for neither side.
+            is_amount = pc.or_(numeric, pc.match_substring_regex(self.bare, _ACCOUNTANTS_NEGATIVE))
+            counted = pc.if_else(pc.and_(numeric, pc.utf8_is_alpha(self.bare)), None, is_amount)
             if (pc.mean(counted.take(self.positions)).as_py() or 0) <= 0.5 or pc.sum(counted).as_py() < 2:
                 return None
-            odd = commas if pc.all(numeric).as_py() else pc.invert(numeric)
+            odd = pc.match_substring(self.bare, ",") if pc.all(numeric).as_py() else pc.invert(numeric)
             return "holds numbers, but not only or not in one notation", odd
-        if len(self.marks) > 1 and not files_mark and pc.any(commas).as_py():
-            return "has commas that may mark decimals or thousands (save it without thousands separators)", commas
+        if len(self.marks) > 1 and len(files_marks) != 1:
+            # Points mark decimals unless the file has decimal commas too.
+            unclear = pc.match_substring_regex(self.bare, "[,.]" if files_marks else ",")
+            if pc.any(unclear).as_py():
+                return "has marks that may mean decimals or thousands (save it without thousands separators)", unclear
         if len(currencies := list(filter(None, _found(self.text, f"(?P<sign>{_CURRENCY})")))) > 1:
             return "holds amounts in more than one currency", pc.match_substring(self.text, currencies[1])
         digits = pc.unique(self.text.filter(pc.ascii_is_decimal(self.text)))

@@ -8,6 +8,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from ....sweeps.errors import InputError, listing
 from ..table import Table
+from .cells import number_text
 from .grid import Grid, Row, read_grid
 
 
@@ -36,8 +37,6 @@ def _cells(sheet: CalamineSheet) -> int:
 
 
 class _Sheet(Grid):
-    has_one_notation = False
-
     def __init__(self, sheet: CalamineSheet) -> None:
         self._values: list[list[Any]] = sheet.to_python(preserve_errors=True)
         self._first_line = 1 + (sheet.start or (0, 0))[0]
@@ -48,5 +47,5 @@ class _Sheet(Grid):
 
 def _text(value: Any) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        return number_text(value)
     return value.value if isinstance(value, CellError) else str(value)

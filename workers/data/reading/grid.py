@@ -36,9 +36,6 @@ class Row(NamedTuple):
 
 
 class Grid(ABC):
-    has_one_notation = True
-    """Whether one column's decimal mark tells the others'."""
-
     @abstractmethod
     def rows(self) -> Iterator[Row]:
         """All of them, each with the line on which it starts."""
@@ -70,9 +67,8 @@ class Grid(ABC):
     def whole_rows(self, first_line: int) -> Iterator[list[str]]:
         for row in dropwhile(lambda row: row.line < first_line, self.rows()):
             if len(row.cells) != self.width and not row.is_empty:
-                raise InputError(
-                    "", f"line {row.line} has {len(row.cells)} cells, and the other lines have {self.width}"
-                )
+                cells = f"{len(row.cells)} cells" if len(row.cells) > 1 else f"only {row.cells[0]!r:.40}"
+                raise InputError("", f"line {row.line} has {cells}, and the other lines have {self.width} cells")
             yield row.cells if len(row.cells) == self.width else [""] * self.width
 
 
@@ -90,9 +86,7 @@ def read_grid(grid: Grid, table: Table) -> None:
     if _ends_in_a_total(cells, table):
         table.left_out["a total"] = 1
         cells = [column[:-1] for column in cells]
-    groups = [cells] if grid.has_one_notation else [[column] for column in cells]
-    del cells
-    columns = [column for group in groups for column in read_columns(group, table.as_written)]
+    columns = read_columns(cells, table.as_written)
     for position, (name, column) in enumerate(zip(names, columns, strict=True)):
 
         def place_of(cell: str, position: int = position) -> str:

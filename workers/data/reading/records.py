@@ -5,14 +5,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ....sweeps.errors import InputError
 from ..table import Table, check_width
-from .cells import read_columns
+from .cells import number_text, read_columns
 from .typed import add_typed
 
 # A comment or a code fence before it makes it bad JSON, and no kind of CSV.
@@ -39,14 +41,16 @@ def read_records(path: Path, table: Table) -> None:
                 column += [None] * (rows - 1 - len(column)) + [value]
             check_width(len(columns))
     except json.JSONDecodeError as error:
-        raise InputError("", f"line {error.lineno} is not JSON: {error.msg}, at character {error.colno}") from None
+        place = error.doc[max(0, error.pos - min(error.colno - 1, 10)) :][:30].partition("\n")[0]
+        raise InputError("", f"line {error.lineno} is not JSON at {place!r}: {error.msg}") from None
     except RecursionError:
         raise InputError("", "it is nested too deeply to be a table") from None
     nested = {name.rpartition(".")[0] for name in columns}
-    for name in list(columns):
-        values = columns.pop(name)
-        if name not in nested or any(value is not None for value in values):  # Else it is an object that was null.
-            _add_column(table, name, values + [None] * (rows - len(values)))
+    for name, values in list(columns.items()):
+        values += [None] * (rows - len(values))
+        if name in nested and all(value is None for value in values):  # An object that was null in some records.
+            del columns[name]
+    _add_columns(table, columns)
 
 
 def _records(text: str, table: Table) -> Iterator[Any]:
@@ -96,13 +100,29 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + key, value
 
 
-def _add_column(table: Table, name: str, values: list[Any]) -> None:
+def _add_columns(table: Table, columns: dict[str, list[Any]]) -> None:
     """Strings may be numbers or dates in quotes, so they are read as a CSV file's cells are."""
-    if not any(isinstance(value, str) for value in values):
-        with suppress(pa.ArrowInvalid, pa.ArrowTypeError):
-            return add_typed(table, name, pa.array(values))
-    texts = [value if isinstance(value, str) else "" if value is None else json.dumps(value) for value in values]
-    (cells,) = read_columns([pa.array(texts, pa.string())], table.as_written)
-    return cells.add_to(
-        table, name, lambda odd: f"record {next(n for n, text in enumerate(texts, 1) if odd in text):,}"
-    )
+    typed = {name: _of_one_type(values) for name, values in columns.items()}
+    texts = {name: pa.array(map(_text, columns[name]), pa.string()) for name in columns if typed[name] is None}
+    cells = dict(zip(texts, read_columns(list(texts.values()), table.as_written), strict=True))
+    for name, values in typed.items():
+        if values is None:
+            cells[name].add_to(table, name, partial(_place_of, texts[name]))
+        else:
+            add_typed(table, name, values)
+
+
+def _of_one_type(values: list[Any]) -> pa.Array | None:
+    with suppress(pa.ArrowInvalid, pa.ArrowTypeError):
+        return None if any(isinstance(value, str) for value in values) else pa.array(values)
+    return None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str | None):
+        return value or ""
+    return number_text(value) if isinstance(value, float) else json.dumps(value)
+
+
+def _place_of(texts: pa.Array, cell: str) -> str:
+    return f"record {1 + pc.index(pc.match_substring(texts, cell), True).as_py():,}"
