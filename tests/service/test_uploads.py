@@ -117,6 +117,7 @@ def test_deleting_leaves_none_of_the_bytes(stored, tmp_path):
     assert not any(each["uploaded"] for each in lab.ann.get("datasets").json())
     assert f"data set mine@{digest_of(csv(1))[:16]}" in [each["what"] for each in lab.operator.get("deletions").json()]
     assert lab.bob.get(f"sweeps/{sweep_id}/results").json()["methods"][0]["best"] == best
+    assert "has been deleted" in refusal(lab.bob.post(f"sweeps/{sweep_id}/extend", json={"seeds": 2}), 409)
     assert "no data set" in refusal(lab.ann.delete("datasets/mine"), 404)
     assert "built-in" in refusal(lab.operator.delete("datasets/heart"), 409)
 
@@ -158,6 +159,7 @@ def test_an_early_table_is_never_trained_on_in_silence_nor_mixed_with_a_new_one(
     table = setting_of(lab.direct, early.id).problem.task.data
     lab.operator.post(f"sweeps/{early.id}/extend", json={"seeds": 2})
     assert lab.direct.next_order(early.id).blobs == [table]
+    assert "0.1.0 read this file" in lab.ann.get(f"sweeps/{early.id}/events").text
 
 
 @pytest.mark.parametrize(
