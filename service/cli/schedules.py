@@ -73,12 +73,15 @@ def list_schedules() -> None:
 @schedule.command()
 def show(schedule_id: ScheduleId, as_json: Json = False) -> None:
     """Show a schedule's next firings and its latest sweeps."""
+    from ...sweeps.change_tables import firing_summary
+    from ...sweeps.wording import state
+
     with connect() as client:
         _print(client, client.schedule(schedule_id), as_json)
         for firing in [] if as_json else client.schedule_history(schedule_id)[:10]:
-            sweep, summary = firing.sweep, firing.comparison.summary if firing.comparison else ""
+            sweep, summary = firing.sweep, firing_summary(firing.sweep, firing.comparison)
             output.say(
-                f"{output.local_time(sweep.created_at)}  {sweep.id}  {sweep.state}  {summary}", "red" * sweep.regressed
+                f"{output.local_time(sweep.created_at)}  {sweep.id}  {state(sweep)}  {summary}", "red" * sweep.regressed
             )
 
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from ...sweeps.datasets import Dataset, DataSource
@@ -39,7 +39,7 @@ def add_file(
         nonlocal name, owner
         if naming:
             name, owner = naming.give(context.database, session, dataset.hash)
-        context.database.add_if_absent(session, UploadRow, hash=dataset.hash, name=name.lower(), owner=owner)
+        _add_upload(context, session, dataset, name, owner)
 
     return parsing.store_file(context, path, filename, digest, record).model_copy(update={"name": name})
 
@@ -48,8 +48,14 @@ def set_name(context: Context, name: str, dataset: Dataset) -> None:
     """As the operator."""
     naming = Naming(name, Caller(name=OPERATOR, role="operator"))
     with context.database.write() as session:
-        owner = naming.give(context.database, session, dataset.hash)[1]
-        context.database.add_if_absent(session, UploadRow, hash=dataset.hash, name=name.lower(), owner=owner)
+        _add_upload(context, session, dataset, *naming.give(context.database, session, dataset.hash))
+
+
+def _add_upload(context: Context, session: Session, dataset: Dataset, name: str, owner: str) -> None:
+    """It takes the place of the same upload to 0.1.0, unless that still has its name."""
+    if not session.scalar(select(DatasetNameRow).filter_by(name=name.lower(), owner="")):
+        session.execute(delete(UploadRow).filter_by(hash=dataset.hash, name=name.lower(), owner=""))
+    context.database.add_if_absent(session, UploadRow, hash=dataset.hash, name=name.lower(), owner=owner)
 
 
 def uploaded(context: Context, reference: str) -> Dataset | None:
@@ -77,7 +83,7 @@ def find(context: Context, reference: str, field: str) -> DataSource:
     if dataset := uploaded(context, reference):
         if sign := early_tables.sign_of_misreading(dataset):
             raise InputError(field, f"stepsweep 0.1.0 read {dataset.name}, and {sign}; {early_tables.ADVICE}")
-        dataset.notes += filter(None, [dataset.warning])
+        dataset = early_tables.as_doubted(dataset) if dataset.warning else dataset
         return DataSource(dataset, default_share=USERS_VALIDATION_SHARE)
     if re.search(r"[/\\]|\.\w{2,7}$", reference):
         raise InputError(

@@ -2,7 +2,7 @@
 
 import re
 
-from ...sweeps.datasets import Dataset
+from ...sweeps.datasets import Column, Dataset, category_key
 
 ADVICE = "upload the file again, and it is read anew"
 MAY_BE_MISREAD = (
@@ -28,4 +28,17 @@ def sign_of_misreading(dataset: Dataset) -> str | None:
             return "it took JSON or ARFF for CSV"
         if re.match(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}", first):
             return f"it took the dates in {column.name!r} for categories"
+        if len(column.values) == 1 and category_key(first.lower()) != category_key(first.upper()):
+            return f"it made one category of all that {column.name!r} holds, perhaps of codes such as AA and Aa"
     return None
+
+
+def as_doubted(dataset: Dataset) -> Dataset:
+    """With its warning among the notes that a sweep shows."""
+
+    def doubted(column: Column) -> Column:
+        doubt = f"looks like row ids, or holds dates, which 0.1.0 did not know ({ADVICE})"
+        return column.model_copy(update={"doubt": doubt}) if column.kind == "text" and column.identifier else column
+
+    changes = {"notes": [*dataset.notes, MAY_BE_MISREAD], "columns": list(map(doubted, dataset.columns))}
+    return dataset.model_copy(update=changes)

@@ -42,11 +42,9 @@ class Naming:
         if self.schedule:
             return self._for_schedule(session, digest)
         row = session.get(DatasetNameRow, self.name.lower())
-        if row is None or _is_of(session, row, self.caller.name):
+        if row is None or self._is_of(session, row, self.caller.name):
             return self.name, self.caller.name
         is_free_to_claim = not row.owner and not _followers(session, row)
-        if is_free_to_claim and self.caller.role == "operator":
-            return self.name, self.caller.name
         if not self.replace:
             whose = f"belongs to {row.owner}" if row.owner else "was given before names had owners"
             may_replace = is_free_to_claim or self.caller.role == "operator"
@@ -77,15 +75,17 @@ class Naming:
             if not (row := session.get(DatasetNameRow, name.lower())):
                 return True
             changes_no_other = row.hash == digest or all(each.id == self.schedule for each in _followers(session, row))
-            return _is_of(session, row, owner) and changes_no_other
+            return self._is_of(session, row, owner) and changes_no_other
 
         return next(filter(is_usable, (numbered(self.name, number) for number in count(1)))), owner
+
+    def _is_of(self, session: Session, row: DatasetNameRow, owner: str) -> bool:
+        """A name from 0.1.0 counts as that of the one person whose schedules use it; if none do, as the operator's."""
+        if row.owner:
+            return row.owner == owner
+        users = {each.owner for each in _followers(session, row)}
+        return users == {owner} if users else self.caller.role == "operator"
 
 
 def _followers(session: Session, row: DatasetNameRow) -> list[ScheduleRow]:
     return schedules_on(session, {row.name})
-
-
-def _is_of(session: Session, row: DatasetNameRow, owner: str) -> bool:
-    """A name from 0.1.0 has no recorded owner, and counts as that of the one person whose schedules train on it."""
-    return row.owner == owner if row.owner else {each.owner for each in _followers(session, row)} == {owner}

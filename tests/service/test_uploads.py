@@ -168,8 +168,9 @@ def test_an_early_table_is_never_trained_on_in_silence_nor_mixed_with_a_new_one(
         (csv(), {"notes": ["the text above line 10 is taken as a title"]}, "may have been rows"),
         ('a;y\n"{""size"": 1";0\n"{""size"": 2";1\n', {}, "JSON or ARFF for CSV"),
         ("day,y\n2024-01-01,0\n2024-02-31,1\n", {}, "dates in 'day' for categories"),
+        ("gene,y\nAA,0\nAA,1\n", {}, "such as AA and Aa"),
     ],
-    ids=["title", "json", "dates"],
+    ids=["title", "json", "dates", "codes"],
 )
 def test_an_early_table_that_shows_a_fault_is_refused(lab, tmp_path, misread_as, description, sign):
     as_left_by_the_first_release(lab.direct, tmp_path, csv(), misread_as, **description)
