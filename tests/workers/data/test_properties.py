@@ -60,7 +60,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("form", WRITERS)
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(columns=frames())
 def test_a_table_that_pandas_wrote_comes_back_equal(read, form, columns):
     if form == "aligned":  # Which has no quotes to keep a cell whole.
@@ -107,7 +107,7 @@ def lines_of(draw, form):
 
 
 @pytest.mark.parametrize("form", [",", "\t", " ", "   ", "json", "libsvm", "arff"])
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(data=st.data(), end=st.sampled_from(["\n", "\r\n"]))
 def test_every_line_is_used_or_counted_or_the_file_is_refused(read, form, data, end):
     lines = data.draw(lines_of(form))

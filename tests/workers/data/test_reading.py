@@ -235,6 +235,7 @@ def tar(file):
         (workbook(train=[["a", "y"]] * 9, test=[["a", "y"]] * 2), "sheets 'train' and 'test' each hold a table"),
         ("To be, or not to be\nthat is the question\nwhether\n'tis nobler in the mind to suffer\n", "no table"),
         ("<!DOCTYPE html>\n<p>a, b</p>\n<p>c, d</p>\n", "HTML"),
+        ("@relation t\n@attribute a real\n@attribute y {}\n@data\n1,p\n", "its header is not ARFF"),
         (archive, "a zip archive"),
         (tar, "a tar archive"),
         (pickle.dumps([1]), "a pickle"),

@@ -30,8 +30,8 @@ def read_arff(path: Path, table: Table) -> None:
     except _arff.ArffException as error:
         kind = re.sub("(?<=.)([A-Z])", r" \1", type(error).__name__).lower()
         raise InputError("", f"line {error.line} is not ARFF ({kind}): {lines[error.line - 1]!r:.60}") from None
-    except ValueError as error:
-        raise InputError("", f"it is not ARFF: {error}") from None
+    except (ValueError, IndexError) as error:
+        raise InputError("", f"its header is not ARFF ({error})") from None
     check_width(len(content["attributes"]))
     table.left_out["empty or a comment"] = len(lines) - len(content["data"]) - len(content["attributes"]) - 2
     for (name, kind), values in zip(content["attributes"], zip(*content["data"], strict=True), strict=False):

@@ -1,6 +1,7 @@
 """Reads a user's file, whatever its format, and writes its stored form."""
 
 import bz2
+import errno
 import gzip
 import hashlib
 import lzma
@@ -26,6 +27,8 @@ from .formats import format_of
 MAX_DESCRIPTION_MB = 32
 _CELLS_IN_A_GROUP, _FEWEST_ROWS_IN_A_GROUP = 1 << 24, 1 << 14
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+# zipfile meets a damaged index with NotImplementedError, or by seeking to before the start.
+_DAMAGE = (pa.ArrowException, OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 def convert(source: Path, target: Path, name: str, digest: str, max_bytes: int) -> Dataset:
@@ -77,8 +80,8 @@ def _naming(name: str) -> Iterator[None]:
     except UnicodeError:
         advice = "in a spreadsheet, save as CSV UTF-8 or .xlsx"
         raise InputError("", f"{name} is not UTF-8 text, Excel, Parquet or .npz; {advice}") from None
-    except (pa.ArrowException, OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
-        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+    except _DAMAGE as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL) or isinstance(error, MemoryError):
             raise  # The machine's trouble, such as a full disk, and not the file's.
         raise InputError("", f"{name} is damaged or incomplete: {error}") from None
 

@@ -55,6 +55,7 @@ def _refused(what: str, fits: Sign, advice: str = f"stepsweep reads {_READ}") ->
 
 
 FORMATS = [
+    _refused("a zip archive with a password", _starts(b"PK\x03\x04..[\x01\x09]")),
     Format("parquet", _starts(b"PAR1[\x00-\x1f]"), read_parquet, unpacked_parquet_size),
     Format("npz", _zip_with(lambda names: all(each.endswith(".npy") for each in names)), read_npz, _unzipped_size),
     Format("xlsx", _zip_with(lambda names: "xl/workbook.xml" in names), read_excel, _unzipped_size),
