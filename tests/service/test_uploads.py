@@ -199,6 +199,7 @@ def test_a_later_reader_reads_the_kept_file_anew(lab):
     assert lab.direct.results(**spec_on("mine")).state == "finished"
 
 
+@pytest.mark.slow
 def test_a_file_past_the_cap_is_refused_and_leaves_nothing(make_direct, tmp_path):
     direct = make_direct(max_reading_mb=20)
     (tmp_path / "large.csv").write_text(csv() + csv().partition("\n")[2] * 30_000)
@@ -222,6 +223,7 @@ with blobs.settling(["a" * 64]) as folder:
 """
 
 
+@pytest.mark.slow
 def test_what_a_killed_upload_left_goes_at_the_next_start_and_a_live_one_stays(make_direct, tmp_path):
     first = make_direct()
     with first.context.blobs.settling(["b" * 64]) as live:

@@ -66,6 +66,7 @@ def test_a_job_past_its_cap_is_refused_and_its_helper_ended(code, seconds, messa
     assert is_gone(helper)
 
 
+@pytest.mark.slow
 def test_a_small_job_passes_large_ones_which_wait_their_turn(monkeypatch, tmp_path):
     for name, value in {"_lanes": {}, "SMALL_MB": 80, "MOST_SMALL": 1, "MOST_LARGE": 1, "MOST_WAITING": 1}.items():
         monkeypatch.setattr(bounded, name, value)
@@ -82,6 +83,7 @@ def test_a_small_job_passes_large_ones_which_wait_their_turn(monkeypatch, tmp_pa
     assert [job.result() for job in jobs if job is not refused] == [None, None]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it ends with its job")
 def test_a_helper_that_holds_the_gil_dies_with_its_parent(tmp_path):
     job = f"import os; os.mkdir('{tmp_path}/' + str(os.getpid())); sum(range(10**12))"

@@ -180,6 +180,7 @@ def test_a_validation_file_may_be_narrower_or_wider(load, tmp_path, held, expect
     assert dense(load("1 1:1 3:1\n0 2:1\n", validation=str(tmp_path / "held")).splits["val"].x).tolist() == expected
 
 
+@pytest.mark.slow
 def test_thousands_of_columns_with_a_validation_file_in_another_order(load, tmp_path):
     names, x = [*(f"Gene {at}" for at in range(3000)), "y"], np.random.default_rng(0).random((2, 3000))
     rows = [names, *([*row, label] for label, row in enumerate(x.tolist()))]

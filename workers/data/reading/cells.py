@@ -176,9 +176,8 @@ class _Reading:
 
     def cells(self, files_marks: str, as_written: bool) -> Cells:
         if self.has_digits and (doubt := self._doubt(files_marks)):
-            return self._texts(as_written=True)._replace(
-                doubt=doubt[0], odd_cell=self.distinct.filter(doubt[1])[0].as_py()
-            )
+            cause, is_odd = doubt
+            return self._texts(as_written=True)._replace(doubt=cause, odd_cell=self.distinct.filter(is_odd)[0].as_py())
         if self.marks:
             return self._numbers(self.marks if len(self.marks) == 1 else "," if files_marks == "," else ".")
         return self._texts(as_written)
@@ -210,10 +209,8 @@ class _Reading:
         ungrouped = pc.replace_substring(self.bare, "," if mark == "." else ".", "")
         numbers = pc.replace_substring(ungrouped, ",", ".").cast(pa.float64())
         numbers = pc.if_else(pc.ends_with(self.text, "%"), pc.divide(numbers, 100), numbers)
-        changed = pc.index(pc.not_equal(ungrouped, self.text), True).as_py()
-        remarks = (
-            [f"{self.text[changed].as_py()!r:.40} is read as {numbers[changed].as_py():.15g}"] if changed >= 0 else []
-        )
+        at = pc.index(pc.not_equal(ungrouped, self.text), True).as_py()
+        remarks = [f"{self.text[at].as_py()!r:.40} is read as {numbers[at].as_py():.15g}"] if at >= 0 else []
         return Cells(numbers.take(self.positions), remarks)
 
     def _texts(self, as_written: bool) -> Cells:
