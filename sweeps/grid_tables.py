@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .plan import describe_axes
 from .results import Results
-from .transfers import Exponent, MethodSummary, Prediction, Standing, Transfer, short_name
+from .transfers import Exponent, MethodSummary, Prediction, SettingStanding, Transfer, short_name
 from .wording import NOTHING, interval, number
 
 # With more settings than this, they get a table of their own, with one row each.
@@ -54,7 +54,7 @@ def _widths(method: MethodSummary, points: list[str]) -> list[str]:
     return [by_point.get(point, by_point.get("", NOTHING)) for point in points]
 
 
-def _width(standing: Standing) -> str:
+def _width(standing: SettingStanding) -> str:
     return "≥ " * standing.at_least + _fixed(standing.good_decades)
 
 
@@ -106,10 +106,11 @@ def _power(exponent: Exponent | None) -> str:
 def _ends(transfer: Transfer) -> list[str]:
     if not transfer.law:
         return [NOTHING] * 3
-    smallest, largest = transfer.fitted[0], transfer.fitted[-1]
+    smallest, largest, reuse = transfer.fitted[0], transfer.fitted[-1], transfer.farthest_reuse
+    cost = number(reuse.reuse_cost, 2) + f" at {describe_axes(reuse.axes)}" * (reuse is not largest) if reuse else ""
     return [
         *(f"{number(each.lr, 2)} at {describe_axes(each.axes)}" for each in (smallest, largest)),
-        "not swept" if largest.reuse_cost is None else number(largest.reuse_cost, 2),
+        cost or "not swept",
     ]
 
 

@@ -70,6 +70,11 @@ class Transfer(BaseModel):
     def fitted(self) -> list[Optimum]:
         return [each for each in self.optima if not each.left_out]
 
+    @property
+    def farthest_reuse(self) -> Optimum | None:
+        """The largest setting that was swept at `reused_lr`, other than the one that it comes from."""
+        return next((each for each in self.fitted[:0:-1] if each.reuse_cost is not None), None)
+
 
 class PredictedStepSize(BaseModel):
     label: str
@@ -93,7 +98,7 @@ class Prediction(BaseModel):
     methods: list[PredictedStepSize]
 
 
-class Standing(BaseModel):
+class SettingStanding(BaseModel):
     """A method's place in one setting."""
 
     method: int
@@ -114,7 +119,7 @@ class MethodSummary(BaseModel):
     mean_rank: float | None
     good_everywhere: Range | None
     """The widest stretch of step sizes that is good in every setting."""
-    standings: list[Standing]
+    standings: list[SettingStanding]
 
     @property
     def title(self) -> str:

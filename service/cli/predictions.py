@@ -28,8 +28,5 @@ def predict(
         prediction = client.predict(sweep_id, point, metric=metric)
     if as_json:
         print(prediction.model_dump_json(indent=2))
-        return
-    table = prediction_table(prediction)
-    output.say(f"{table.title}\n", "bold")
-    output.print_table(table.headings, table.rows)
-    output.say(f"\n{table.note}", "dim")
+    else:
+        output.print_text_table(prediction_table(prediction))

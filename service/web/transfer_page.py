@@ -13,9 +13,8 @@ from ...sweeps.charts.transfer import transfer_section
 from ...sweeps.errors import InputError
 from ...sweeps.grid_tables import prediction_table, transfer_tables
 from ...sweeps.results import Results
-from ...sweeps.view import View
 from ..api.access import Service, User
-from ..api.answers import Scored
+from ..api.answers import Scored, ViewChanges
 from ..sweeps import views
 from .rendering import page
 
@@ -32,12 +31,12 @@ def transfer(
     user: User,
     sweep_id: str,
     scored: Scored,
+    view: ViewChanges,
     log: bool = False,
     chosen: Annotated[int, Query(alias="slice", ge=0)] = 0,
 ) -> Response:
     plan, every = views.provenance(context, sweep_id).plan, slices(scored)
     chosen = min(chosen, len(every) - 1)
-    scoring = {name: value for name, value in request.query_params.items() if name in View.model_fields}
     return page(
         request,
         "transfer.html",
@@ -51,7 +50,7 @@ def transfer(
         chosen=chosen,
         log=log,
         section=transfer_section(scored, every[chosen], log) if every else None,
-        plot_url=f"/api/v1/sweeps/{sweep_id}/plot?{urlencode(scoring | {'panel': chosen, 'log': log})}",
+        plot_url=f"/api/v1/sweeps/{sweep_id}/plot?{urlencode(view | {'panel': chosen, 'log': log})}",
         **_prediction(request, scored),
     )
 

@@ -18,6 +18,8 @@ class Valley(NamedTuple):
     decade: float
     blur: float
     """The standard error that the gaps between step sizes leave."""
+    lean: float
+    """How far more points pull it to one side. A lopsided valley misleads the parabola alike in every setting."""
     without_fold: np.ndarray | None
     """`decade` with each group of seeds left out in turn; None where the lowest points have too few seeds."""
     seeds: int
@@ -34,15 +36,14 @@ def valley_of(scores: Scores, gain: float | None) -> Valley:
     first, last = _lowest_points(x, y, margin)
     decade = _vertex(x, y, first, last)
     # On a true parabola more points change nothing. Beside a cliff, the optimum may be anywhere in one gap.
-    wider = _vertex(x, y, max(0, first - 1), min(len(x) - 1, last + 1))
-    anywhere_in_gap = float(x[at + 1] - x[at - 1]) / 2 / math.sqrt(12)
-    has_more_points = first > 0 or last < len(x) - 1 or last - first > 2
-    blur = min(abs(wider - decade), anywhere_in_gap) if has_more_points else anywhere_in_gap
+    gap = float(x[at + 1] - x[at - 1]) / 2
+    lean = float(np.clip(_vertex(x, y, max(0, first - 1), min(len(x) - 1, last + 1)) - decade, -gap, gap))
+    blur = min(abs(lean) / 2 if len(x) > 3 else gap, gap / math.sqrt(12))
     seeds = int(np.isfinite(scores.values[at - 1 : at + 2]).sum(axis=1).min())
     if seeds < FEWEST_SEEDS:
-        return Valley(decade, blur, None, seeds)
+        return Valley(decade, blur, lean, None, seeds)
     without_fold = [_vertex(x, curve, *_lowest_points(x, curve, margin)) for curve in _without_each_fold(scores)]
-    return Valley(decade, blur, np.array(without_fold), min(seeds, MOST_FOLDS))
+    return Valley(decade, blur, lean, np.array(without_fold), min(seeds, MOST_FOLDS))
 
 
 def _without_each_fold(scores: Scores) -> np.ndarray:

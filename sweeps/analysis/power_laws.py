@@ -56,21 +56,22 @@ def fit(
 def _spread(
     solver: np.ndarray, valleys: Sequence[Valley], residual_variance: float, spare: int, has_seeds: bool
 ) -> np.ndarray:
-    """Squared half-widths, added over three causes: seeds, gaps between step sizes, and optima that follow no law."""
-    blur = np.array([each.blur for each in valleys]) ** 2
-    explained, freedom = float(blur.mean()), 0
-    spread = ndtri(UPPER) ** 2 * (solver * blur) @ solver.T
+    """Squared half-widths. Each cause adds what the one before does not explain: seeds, gaps, straying from the law."""
+    spread, by_seeds, freedom = np.zeros((len(solver), len(solver))), np.zeros(len(valleys)), 0
     if has_seeds:
         # A jackknife over whole seeds, so that luck which all sizes share leaves the exponents alone.
         moved = np.array([each.without_fold for each in valleys])
         folds, freedom = moved.shape[1], min(each.seeds for each in valleys) - 1
         moved = (moved - moved.mean(axis=1, keepdims=True)) * math.sqrt((folds - 1) / folds)
         spread += stdtrit(freedom, UPPER) ** 2 * (solver @ moved) @ (solver @ moved).T
-        explained += float(np.mean(np.sum(moved**2, axis=1)))
-    unexplained = max(0.0, residual_variance - explained) if has_seeds else residual_variance
-    scatter = stdtrit(spare + freedom, UPPER) ** 2 * unexplained
-    spread += scatter * solver @ solver.T
-    spread[0, 0] += scatter  # A new setting strays from the law as the swept ones do.
+        by_seeds = np.sum(moved**2, axis=1)
+    by_gaps = np.maximum(0, np.array([each.blur for each in valleys]) ** 2 - by_seeds)
+    spread += ndtri(UPPER) ** 2 * (solver * by_gaps) @ solver.T
+    straying = max(0.0, residual_variance - float(np.mean(by_seeds + by_gaps)))
+    straying *= stdtrit(spare + freedom, UPPER) ** 2
+    spread += straying * solver @ solver.T
+    # These move a prediction but no exponent: a new setting strays too, and all valleys may lean one way.
+    spread[0, 0] += straying + (ndtri(UPPER) * np.mean([each.lean for each in valleys])) ** 2
     return spread
 
 

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from ..plan import Options
 from ..results import MethodResult
-from ..transfers import MethodSummary, Range, Standing
+from ..transfers import MethodSummary, Range, SettingStanding
 from .scores import Scores, Targets
 from .ties import Width, is_wider
 
@@ -28,19 +28,18 @@ def summary_of(
 
 
 def _ranks(methods: Sequence[MethodResult], scores: Sequence[Scores], targets: Sequence[Targets]) -> dict[int, float]:
-    """By good decades within each setting. The widest shares its place with all that it is not separable from."""
+    """By good decades within each setting. A method shares its place with those next that it is not separable from."""
     by_setting: defaultdict[int, list[tuple[int, Width]]] = defaultdict(list)
     for method in sorted(methods, key=lambda method: -(method.good_decades or 0)):
         if method.good_decades is not None:
             by_setting[method.setting].append((method.index, Width.of(scores[method.index], targets[method.index])))
     ranks: dict[int, float] = {}
-    for unranked in by_setting.values():
-        ahead = 0
-        while unranked:
-            _, widest = unranked[0]
-            tied = [index for index, width in unranked if not is_wider(widest, width)]
-            ranks |= dict.fromkeys(tied, ahead + (len(tied) + 1) / 2)
-            ahead, unranked = ahead + len(tied), [each for each in unranked if each[0] not in ranks]
+    for ranking in by_setting.values():
+        first = 0
+        for after in range(1, len(ranking) + 1):
+            if after == len(ranking) or is_wider(ranking[first][1], ranking[after][1]):
+                ranks |= {index: (first + 1 + after) / 2 for index, _ in ranking[first:after]}
+                first = after
     return ranks
 
 
@@ -57,12 +56,12 @@ def _summary(row: list[MethodResult], axes: Options, ranks: dict[int, float]) ->
         mean_rank=fmean(ranks[method.index] for method in known) if known else None,
         good_everywhere=max(everywhere, key=lambda ends: ends[1] / ends[0], default=None),
         standings=[
-            Standing(
+            SettingStanding(
                 method=method.index,
                 axes={axis: value for axis, value in method.axes.items() if axis not in axes},
                 good_decades=method.good_decades,
                 rank=ranks.get(method.index),
-                at_least=bool(method.good_decades) and "edge" in method.flags,
+                at_least=method.may_be_wider,
             )
             for method in row
         ],

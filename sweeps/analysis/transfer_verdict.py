@@ -36,7 +36,7 @@ def _trend(name: str, exponent: Exponent) -> str:
         return "stays put"
     if exponent.interval is None:
         return f"goes as {power}, from too few runs for an interval"
-    ends = "{:z.2f} to {:z.2f}".format(*exponent.interval)
+    ends = " to ".join(dict.fromkeys(f"{end:z.2f}" for end in exponent.interval))
     if exponent.trend == "unclear":
         return f"may or may not move ({power}, {ends})"
     return f"{'rises' if exponent.value > 0 else 'falls'} as {power} ({ends})"
@@ -45,10 +45,9 @@ def _trend(name: str, exponent: Exponent) -> str:
 def _reuse(transfers: Sequence[Transfer]) -> list[str]:
     costs: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for each in transfers:
-        smallest, largest = each.fitted[0], each.fitted[-1]
-        if largest.reuse_cost is not None:
+        if largest := each.farthest_reuse:
             cost = number(largest.reuse_cost, 2) if largest.reuse_cost else "nothing"
-            costs[describe_axes(smallest.axes), describe_axes(largest.axes)].append(f"{each.title} {cost}")
+            costs[describe_axes(each.fitted[0].axes), describe_axes(largest.axes)].append(f"{each.title} {cost}")
     return [
         f"At {largest}, reusing the best step size of {smallest} costs {listing(each)} in score."
         for (smallest, largest), each in costs.items()
