@@ -91,6 +91,8 @@ class PackRow(Base):
     """The furthest it had got when it lost a worker."""
     stalls: Mapped[int] = mapped_column(server_default="0")
     """How often its worker has hung since it last got further."""
+    stalled_at: Mapped[float] = mapped_column(server_default="0")
+    """The furthest it had got when its worker hung."""
 
 
 class RunRow(Base):

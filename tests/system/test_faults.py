@@ -84,8 +84,8 @@ def test_random_faults(tmp_path, direct, database):
                 # The signal may have come just after its last pack, so the queue is kept filled.
                 until(lambda hung=hung: busy_workers() and not is_alive(hung), 180)
             elif kind == "frozen pool":
-                (frozen := server.pool()).suspend()
-                until(lambda frozen=frozen: not is_alive(frozen))
+                (frozen := until(server.pool)).suspend()
+                until(lambda frozen=frozen: not is_alive(frozen), 120)
             elif kind == "node":
                 nodes.pop(rng.randrange(2)).stop(signal.SIGKILL)
                 nodes.append(cluster.join())
@@ -95,6 +95,7 @@ def test_random_faults(tmp_path, direct, database):
                 postgres.start()
         for at, sweep_id in enumerate(submitted):
             sweep = server.client.wait(sweep_id)
+            assert [run.error for run in server.client.runs(sweep_id, status="failed")] == []
             assert outcomes(server.client.runs(sweep_id, curves=True)) == expected[at % len(specs)]
             assert (sweep.state, sweep.progress.ended) == ("finished", len(expected[at % len(specs)]))
         print(f"{dict(done)} during {len(submitted)} sweeps")

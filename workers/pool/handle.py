@@ -24,13 +24,13 @@ from .mailbox import Pulse
 if TYPE_CHECKING:
     from ...sweeps.protocol import Order, PoolEvent, WorkerKind, WorkerReady
 
-START_SECONDS = 180
+SHORTEST_START_SECONDS = 60
 STOP_SECONDS = 5
 
 
 class Pool:
     def __init__(self, address: str | None, cpus: int | None, blob_folder: Path, silence_seconds: float) -> None:
-        """A pool that sends no pulse for `silence_seconds` counts as stopped."""
+        """A pool that sends no pulse for `silence_seconds` counts as stopped. It has three times that to start."""
         self._silence_seconds = silence_seconds
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(ray_folder())
@@ -95,7 +95,7 @@ class Pool:
         from ...sweeps.protocol import PoolStopped
 
         try:
-            self._limit_reads_to(max(START_SECONDS, self._silence_seconds))
+            self._limit_reads_to(max(SHORTEST_START_SECONDS, 3 * self._silence_seconds))
             while not isinstance(message := self._connection.recv(), PoolStopped):
                 if not isinstance(message, Pulse):
                     on_event(message)

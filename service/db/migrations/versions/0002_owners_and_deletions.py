@@ -17,6 +17,7 @@ def upgrade() -> None:
     op.add_column("dataset_names", sa.Column("owner", sa.Text(), nullable=False, server_default=""))
     op.add_column("schedules", sa.Column("revision", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("packs", sa.Column("stalls", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("packs", sa.Column("stalled_at", sa.Double(), nullable=False, server_default="0"))
     op.add_column("deliveries", sa.Column("deferred_until", sa.Double(), nullable=True))
     op.create_table(
         "deletions",
