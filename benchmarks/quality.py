@@ -1,18 +1,21 @@
-"""How right the estimates are: `lr: auto` against a fine grid, and how often the intervals hold the truth.
+"""How right the answers are: `lr: auto`, the intervals, alarms, ties and the recommended step size.
 
-python -m benchmarks.quality
+python -m benchmarks.quality [auto] [intervals] [decisions]
 """
 
 import math
 import statistics
+import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from stepsweep.service.sweeps.actions import get
-from stepsweep.service.sweeps.scoring import snapshot
+from stepsweep.service.sweeps.scoring import sweep_runs
 from stepsweep.sweeps.analysis.figures import analyse
 
 from .bench import Bench
+from .decisions import Pool, Tally, count_alarms, count_false_leads, count_recommendations
 
 METHODS = ["kate", "adagrad", "adam", "rmsprop", "sgd"]
 REAL = {name: {"model": "logistic", "data": name} for name in ("heart", "australian", "splice", "breast_cancer")}
@@ -51,7 +54,7 @@ def coverage(bench: Bench, seeds: int = 400, group: int = 5) -> None:
             task=task, optimizers=METHODS, lr={"min": 1e-8, "max": 1e3, "points": 45}, seeds=seeds
         )
         with bench.direct.context.database.read() as session:
-            _, plan, runs, _ = snapshot(session, get(session, truth.id))
+            _, plan, runs, *_ = sweep_runs(session, get(session, truth.id))
         intervals: dict[str, list[tuple[float, float]]] = {method: [] for method in METHODS}
         for first in range(0, seeds, group):
             few = plan.model_copy(update={"seeds": list(range(first, first + group))})
@@ -69,7 +72,28 @@ def coverage(bench: Bench, seeds: int = 400, group: int = 5) -> None:
     print(f"worst {shares[worst]:.1%} ({worst})")
 
 
+def decisions(bench: Bench) -> None:
+    tasks = {name: task for name, task in TASKS.items() if name != "a9a"}
+    # Its 54 validation rows make one seed's best score vary by a fifth of the gain.
+    tasks["heart, validated"] = REAL["heart"] | {"validation": 0.2}
+    tallies: dict[str, Tally] = {}
+    for name, task in tasks.items():
+        is_network, tally = task["model"] == "mlp", tallies.setdefault(name, Tally(Counter))
+        spec = {"task": task, "optimizers": METHODS, "steps": 300 if is_network else 5000}
+        pool = Pool(bench.direct, spec, (-5, 1), 30) if is_network else Pool(bench.direct, spec, (-9, 8), 60)
+        count_alarms(pool, tally, draws=150)
+        count_false_leads(pool, tally, draws=60)
+        count_recommendations(pool, tally, draws=30, seeds=3 if is_network else 5)
+    print(f"\n| | All | {' | '.join(tallies)} |\n{'|---' * (len(tallies) + 2)}|")
+    for question in tally:
+        each = [counts[question] for counts in tallies.values()]
+        shares = (f"{counts[True] / counts.total():.1%}" for counts in (sum(each, Counter()), *each))
+        print(f"| {question} | {' | '.join(shares)} |")
+
+
+MEASUREMENTS = {"auto": auto_against_grid, "intervals": coverage, "decisions": decisions}
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for measurement in (auto_against_grid, coverage):
-            measurement(Bench(Path(folder), repeats=1))
+        for chosen in sys.argv[1:] or MEASUREMENTS:
+            MEASUREMENTS[chosen](Bench(Path(folder), repeats=1))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .errors import listing
-from .results import MethodResult, Results
+from .results import Interval, MethodResult, Results
 from .wording import NOTHING, counted, interval, number, ranges
 
 
@@ -33,7 +33,7 @@ def width_cell(method: MethodResult) -> Cell:
 
 
 def best_cell(method: MethodResult) -> Cell:
-    return Cell(number(method.best), interval(method.intervals.best, 3), "best" in method.leads)
+    return Cell(number(method.best), _spread(method.intervals.best, 3), "best" in method.leads)
 
 
 def cells(results: Results, method: MethodResult) -> list[Cell]:
@@ -44,9 +44,15 @@ def cells(results: Results, method: MethodResult) -> list[Cell]:
         Cell(number(method.recommended_lr, 3)),
         best_cell(method),
         Cell(number(method.best_lr, 3)),
-        Cell(number(method.sensitivity, 2), interval(method.intervals.sensitivity, 2)),
+        Cell(number(method.sensitivity, 2), _spread(method.intervals.sensitivity, 2)),
         *[Cell(number(method.test))] * bool(results.test_metric),
     ]
+
+
+def _spread(ends: Interval, digits: int) -> str:
+    """Empty where the seeds agree to these digits."""
+    text = interval(ends, digits)
+    return text * (" to " in text)
 
 
 def decades(width: float | None) -> str:

@@ -26,20 +26,26 @@ def run(
     report: Annotated[Path | None, Option(help="Where to write the report, if not in the home folder.")] = None,
 ) -> None:
     """Train a sweep on this machine, with no server. Ctrl-C pauses it."""
-    from ...sweeps.wording import plan_summary
     from ..client import Client
     from ..config import Config
 
     with Client(local=True) as client:
-        sweep = client.submit(spec)
-        for line in plan_summary(client.provenance(sweep.id).plan):
-            output.note(line)
-        sweep = follow(client, sweep.id, as_json)
+        sweep = follow(client, _submit(client, spec).id, as_json)
         if sweep.state == "finished":
             report = report or Config.from_environment().folder("reports") / f"{sweep.id}.html"
             report.write_bytes(client.report(sweep.id))
             output.note(f"Report: {report.absolute()}")
     raise typer.Exit(exit_status(sweep))
+
+
+def _submit(client: "Client", spec: Path) -> "Sweep":
+    """And say what was understood of the task."""
+    from ...sweeps.wording import plan_summary
+
+    sweep = client.submit(spec)
+    for line in plan_summary(client.provenance(sweep.id).plan):
+        output.note(line)
+    return sweep
 
 
 def exit_status(sweep: "Sweep") -> int:
@@ -118,7 +124,7 @@ def check(spec: SpecFile, as_json: Json = False) -> None:
 @commands.command(rich_help_panel=PANEL)
 def submit(spec: SpecFile, wait: Wait = False, as_json: Json = False) -> None:
     """Queue a sweep on the service, and print its id."""
-    start(lambda client: client.submit(spec), wait, as_json)
+    start(lambda client: _submit(client, spec), wait, as_json)
 
 
 @commands.command(rich_help_panel=PANEL)

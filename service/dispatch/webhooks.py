@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from ...sweeps.comparisons import Comparison
 from ..context import Context
 from ..db.models import DeliveryRow, ScheduleRow, SweepRow
+from ..sweeps.announcements import announcements
 
 MOST_ATTEMPTS = 30
 LONGEST_PAUSE_SECONDS = 3600
@@ -39,14 +40,8 @@ def announce(context: Context, session: Session, event: str, text: str, **detail
 
 
 def announce_sweep(context: Context, session: Session, sweep: SweepRow, comparison: Comparison | None) -> None:
-    details = {"sweep": {"id": sweep.id, "name": sweep.name, "state": sweep.state, "schedule": sweep.schedule_id}}
-    outcome = sweep.verdict or (sweep.error or "").strip().splitlines()[-1]
-    announce(
-        context, session, f"sweep.{sweep.state}", f"Sweep {sweep.name} ({sweep.id}) {sweep.state}. {outcome}", **details
-    )
-    if comparison and comparison.regressed:
-        text = f"Sweep {sweep.name} ({sweep.id}) changed from its baseline. {comparison.summary}"
-        announce(context, session, "sweep.regressed", text, **details, comparison=comparison.model_dump(mode="json"))
+    for event, text, details in announcements(sweep, comparison, context.config.public_url):
+        announce(context, session, event, text, **details)
 
 
 def announce_schedule(context: Context, session: Session, event: str, text: str, schedule: ScheduleRow) -> None:

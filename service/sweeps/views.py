@@ -1,6 +1,6 @@
 """Sweeps, runs and workers as the API shows them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, func, null, or_, select
@@ -15,7 +15,6 @@ from ..dispatch import lease
 from ..schemas import Environment, Event, Page, PoolStatus, Progress, Provenance, RunRecord, Sweep, WithPlan, Workers
 from . import actions
 
-RUNS_PER_READ = 5000
 MOST_COLUMNS_REPEATED = 100
 
 Answer = TypeVar("Answer", bound=WithPlan)
@@ -135,19 +134,6 @@ def run_page(context: Context, sweep_id: str, limit: int, offset: int, curves: b
         found = session.execute(_run_query(sweep_id, curves).where(*conditions).limit(limit).offset(offset))
         items = [_run(run, plan) for run in found]
         return Page[RunRecord](items=items, total=(session.scalar(count) or 0) if conditions else row.runs)
-
-
-def all_runs(context: Context, sweep_id: str, plan: Plan) -> Iterator[list[RunRecord]]:
-    """In parts, so that an export's memory stays flat. Methods added after `plan` was read are left out."""
-    after = 0
-    while True:
-        query = _run_query(sweep_id, curves=False).where(RunRow.id > after, RunRow.method < len(plan.methods))
-        with context.database.read() as session:
-            part = [_run(row, plan) for row in session.execute(query.limit(RUNS_PER_READ))]
-        if not part:
-            return
-        yield part
-        after = part[-1].id
 
 
 def workers(context: Context) -> Workers:

@@ -31,7 +31,17 @@ def names(methods: Iterable[MethodResult]) -> str:
 
 def cautions(results: Results, settings: Sequence[int]) -> list[str]:
     arenas = [Arena(results.settings[index], results.rankings[index]) for index in settings]
-    checks = (_failures, _mixed_data, _loose_target, _other_orders, _few_seeds, _column_scales, _constant_schedule)
+    checks = (
+        _failures,
+        _mixed_data,
+        _loose_target,
+        _open_ends,
+        _other_orders,
+        _few_seeds,
+        _noisy_leader,
+        _column_scales,
+        _constant_schedule,
+    )
     return [sentence for check in checks if (sentence := check(results, arenas))]
 
 
@@ -75,6 +85,21 @@ def _loose_target(results: Results, arenas: list[Arena]) -> str | None:
     if (where := _where(arenas, is_loose)) is None:
         return None
     return f"A trivial model also meets the target{where}, so a good step size need not train at all."
+
+
+def _open_ends(results: Results, arenas: list[Arena]) -> str | None:
+    """A grid's tally already counts these as undecided."""
+    rivals = [each for each in arenas[0].learners[1:] if each.may_be_wider] if len(arenas) == 1 else []
+    return f"The range of {names(rivals)} may be wider than was swept." if rivals else None
+
+
+def _noisy_leader(results: Results, arenas: list[Arena]) -> str | None:
+    def is_unsure(arena: Arena) -> bool:
+        return any(each.good_decades and (each.intervals.good_decades or [1])[0] == 0 for each in arena.learners[:1])
+
+    if (where := _where(arenas, is_unsure)) is None:
+        return None
+    return f"The seeds differ so much{where} that the widest range may be luck: add seeds."
 
 
 def _other_orders(results: Results, arenas: list[Arena]) -> str | None:

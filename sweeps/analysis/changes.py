@@ -87,10 +87,11 @@ class Pair:
         lost, gained = _length(is_lost), _length(is_gained)
         # The valley's sides are far less noisy than its floor, so they count as evidence too.
         in_valley = np.minimum(old, new) <= max(target, self.old.best + self.gain / 2)
-        sure = alarm + EVIDENCE_GAIN * self.gain
-        rose, fell = (
-            _length(in_valley & (rise > sure)) >= min(enough, EVIDENCE_DECADES) for rise in (new - old, old - new)
-        )
+        rise = np.where(in_valley, new - old, 0.0)
+        # The seeds' noise has heavy tails, so one side alone must clear it by a margin. Luck seldom tilts a valley.
+        sure = alarm + np.minimum(EVIDENCE_GAIN * self.gain, 2 * alarm + self.gain / 100)
+        is_tilted = min(_length(rise > alarm), _length(-rise > alarm)) >= SMALL_DECADES
+        rose, fell = (is_tilted or _length(each > sure) >= min(enough, EVIDENCE_DECADES) for each in (rise, -rise))
         at_risk = _length((old <= target) & (new + all_clear > target))
         may_gain = _length((old > target) & (new - all_clear <= target))
         # When a valley moves down, its lower side shows that surely, and its upper side only through much noise.

@@ -74,7 +74,7 @@ def _finding(results: Results, ranking: list[MethodResult]) -> str:
 
 def _decades(method: MethodResult) -> str:
     width = method.good_decades or 0.0
-    return f"{width:.1f}" if width >= 0.95 else f"{width:.2f}"
+    return f"{width:.1f}" if width >= 1 else f"{width:.2f}"
 
 
 def _ties(results: Results, winner: MethodResult, methods: list[MethodResult], contest: Contest) -> str:
@@ -100,8 +100,21 @@ def _contenders(ranking: list[MethodResult]) -> list[MethodResult]:
     return [each for each in ranking if "good_decades" in each.leads or each.may_be_wider]
 
 
+def _span(results: Results, row: list[MethodResult]) -> str:
+    """A method with no rival wins nothing, so its widths are given."""
+    known = sorted((each for each in row if each.curve), key=lambda each: each.good_decades or 0)
+    widths = " to ".join(dict.fromkeys(_decades(each) for each in (known[0], known[-1])))
+    at_least = ", or more where it meets an end of the sweep" * any(each.may_be_wider for each in known)
+    return (
+        f"On {results.metric}, over {len(known)} settings, "
+        f"{row[0].name_in_setting} has a good range of {widths} decades of step size{at_least}."
+    )
+
+
 def _tally(results: Results, rankings: list[list[MethodResult]]) -> str:
     has_ranges = any(len(each.curve) > 1 for ranking in rankings for each in ranking)
+    if has_ranges and all(len(ranking) == 1 for ranking in rankings):
+        return _span(results, [ranking[0] for ranking in rankings])
     fields = [
         _contenders(ranking) if has_ranges else [each for each in ranking if "best" in each.leads]
         for ranking in rankings

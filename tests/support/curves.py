@@ -1,7 +1,9 @@
 """Sweeps whose results follow a formula, with no training."""
 
 import math
+import random
 
+from stepsweep.sweeps.analysis.comparison import SweepRuns
 from stepsweep.sweeps.analysis.figures import analyse
 from stepsweep.sweeps.plan import Extent, Method, Plan, Problem, ResolvedTask, Setting
 from stepsweep.sweeps.planning.rounds import next_round
@@ -64,6 +66,32 @@ def runs_of(plan, formulas, initial=1.0, constant=None, spread=1.0):
 def results_for(formulas, decades=None, initial=1.0, constant=None, spread=1.0, **options):
     plan = plan_for(formulas, decades, **options)
     return analyse("id", "finished", plan, runs_of(plan, formulas, initial, constant, spread), plan.view)
+
+
+def sweep_for(formulas, decades, **options):
+    plan = plan_for(formulas, decades, **options)
+    return SweepRuns("id", plan, runs_of(plan, formulas), {})
+
+
+def grid_results(settings, decades, seeds=3, spread=1.0, **view):
+    """Each setting is a mapping of formulas, under the axis `task.data`."""
+    plans = [plan_for(formulas, decades, seeds, **view) for formulas in settings]
+    methods, runs, axes = [], [], [{"task.data": f"set {at}"} for at in range(len(plans))]
+    for at, (plan, formulas) in enumerate(zip(plans, settings, strict=True)):
+        runs += [run._replace(method=run.method + len(methods)) for run in runs_of(plan, formulas, spread=spread)]
+        methods += [method.model_copy(update={"setting": at, "axes": axes[at]}) for method in plan.methods]
+    every = [plans[0].settings[0].model_copy(update={"axes": each}) for each in axes]
+    plan = plans[0].model_copy(update={"methods": methods, "settings": every})
+    return analyse("id", "finished", plan, runs, plan.view)
+
+
+def noisy(formula, size, stream=0):
+    """With noise of its own at every step size and seed."""
+
+    def value(decade, seed):
+        return formula(decade, seed) + size * random.Random(f"{stream} {decade:.2f} {seed}").gauss()
+
+    return value
 
 
 def valley(floor=0.0, slope=0.25, at=0.0):

@@ -2,12 +2,13 @@ import json
 
 import numpy as np
 import pytest
-from curves import results_for, valley
+from curves import plan_for, results_for, runs_of, valley
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
 from stepsweep.sweeps.analysis.curves import length_of, lengths_below, stretches_below
+from stepsweep.sweeps.analysis.figures import analyse
 
 GRID = np.arange(-4, 4.1, 0.5)
 
@@ -49,9 +50,108 @@ def test_higher_is_better_mirrors_every_figure():
     assert (1 - high.curve[8].high, 1 - high.best_of[5]) == approx((low.curve[8].low, low.best_of[5]))
 
 
-def test_two_stretches_count_in_the_width_but_only_one_is_the_range():
+def test_every_good_stretch_is_listed():
     (method,) = results_for({"a": lambda x, seed: min(abs(x + 2), 0.05 + abs(x - 2))}, GRID).methods
     assert (method.good_decades, *np.log10(method.good_range)) == approx((0.3, -2.1, -1.9))
+    assert np.log10(method.good_ranges) == approx(np.array([[-2.1, -1.9], [1.95, 2.05]]))
+
+
+@pytest.mark.parametrize(
+    ("formula", "decade"),
+    [
+        (valley(at=1), 1),
+        (lambda x, seed: 0.9 if x > 1 else 0.02 * (1 - x), 0.5 + 0.5 / 9),  # Half a decade back from a cliff.
+        (lambda x, seed: 0.9 if x > 1 else 0.25 * (1 - x), 1 + 0.5 / 9 - (0.4 + 0.5 / 9) / 4),  # A quarter back.
+        (lambda x, seed: 0 if x == 3 else 0.05 + 0.025 * abs(x + 2) if x < 1 else 1, -0.5),  # Not the lone spike.
+    ],
+)
+def test_the_recommended_step_size_keeps_away_from_the_ends(formula, decade):
+    (method,) = results_for({"a": formula}, GRID).methods
+    assert np.log10(method.recommended_lr) == approx(decade)
+
+
+def test_a_method_that_misses_the_target_is_recommended_by_its_own():
+    _, poor = results_for({"a": valley(), "poor": valley(0.6, 0.1, at=2)}, GRID).methods
+    assert (poor.good_ranges, poor.recommended_lr) == ([], 100)
+    assert np.log10(poor.recommended_range) == approx([1.6, 2.4])
+
+
+def test_within_and_the_tolerance_profile():
+    (method,) = results_for({"a": valley(0.5, 0.1)}, GRID, within=0.02).methods
+    assert (method.target, method.good_decades, method.own_good_decades) == approx((0.51, 0.2, 0.2))
+    assert method.tolerance_profile[0.06] == approx(0.6)
+    (method,) = results_for({"a": valley(0.5, 0.1)}, GRID, tolerance=0.15).methods
+    assert method.tolerance_profile == approx({each: 10 * each for each in method.tolerance_profile})
+    assert {0.05, 0.15, 0.45} < method.tolerance_profile.keys()
+    assert "A trivial model also meets the target" in results_for({"a": valley(0.5)}, GRID, within=1).verdict
+
+
+def analysed_with(change, formulas, seeds=1, **plan_changes):
+    """`change` gives what to put in each run's measures."""
+    plan = plan_for(formulas, GRID, seeds)
+    runs = [run._replace(measures=run.measures | change(run)) for run in runs_of(plan, formulas)]
+    return analyse("id", "finished", plan.model_copy(update=plan_changes), runs, plan.view)
+
+
+@pytest.mark.parametrize(
+    ("measures", "score", "source"),
+    [
+        ({}, 1, "initial score"),
+        ({"constant": {"train_loss": 0.7}}, 0.7, "constant prediction"),
+        ({"constant": {"train_loss": 1.7}}, 1, "initial score"),
+        ({"constant": {"train_loss": 0.7}, "baseline": {"train_loss": 0.8}}, 0.8, "baseline"),
+    ],
+)
+def test_the_reference_says_where_it_came_from(measures, score, source):
+    results = analysed_with(lambda run: measures, {"a": valley(0.2)})
+    assert results.settings[0].reference.model_dump() == {"score": score, "source": source}
+    assert results.methods[0].target == approx(0.2 + 0.1 * (score - 0.2))
+
+
+def test_with_no_reference_good_is_within_a_hundredth_and_divergence_scores_the_worst():
+    formulas = {"a": lambda x, seed: None if x == 4 else 2 + abs(x) / 10, "b": valley(3, 1)}
+    results = analysed_with(lambda run: {"initial": {}}, formulas)
+    first = results.methods[0]
+    assert (results.within, results.settings[0].reference, first.initial, first.flags) == (0.01, None, None, [])
+    assert (first.target, first.good_decades, first.curve[-1].score) == approx((2.02, 0.4, 7))
+
+
+def test_the_test_score_is_read_where_the_metric_chose():
+    def with_test(run):
+        return {"final": run.measures["final"] | {"test_loss": 9 - np.log10(run.lr) + run.seed}, "shares": {"muon": 1}}
+
+    metrics = {"train_loss": False, "test_loss": False}
+    results = analysed_with(with_test, {"a": valley(at=1)}, seeds=3, metrics=metrics)
+    assert (results.test_metric, results.metrics, results.methods[0].test) == ("test_loss", ["train_loss"], 9)
+    assert results.methods[0].shares == {"muon": 1}
+
+
+def test_runs_of_one_seed_that_began_differently_are_flagged():
+    def began(other_data):
+        def initial(run):
+            return {"initial": {"train_loss": 1 + run.seed + other_data * run.method}}
+
+        return analysed_with(initial, {"old": valley(), "new": valley()}, seeds=3)
+
+    assert [each.flags for each in began(1e-13).methods] == [[], []]
+    mixed = began(1e-3)
+    assert [each.flags for each in mixed.methods] == [["mixed_data"]] * 2
+    assert ("began from different scores" in mixed.verdict, mixed.advice) == (True, "")
+
+
+def test_a_step_size_where_every_run_failed_is_a_gap():
+    def failing_at(decade, formula):
+        return lambda x, seed: "failed" if x == decade else formula(x, seed)
+
+    formulas = {"wide": failing_at(1, valley(0, 0.05)), "narrow": failing_at(0, valley(0, 0.4))}
+    results = results_for(formulas, GRID, seeds=3)
+    wide, narrow = results.methods
+    assert (wide.gaps, wide.failed, wide.may_be_wider) == ([10], 3, True)
+    assert np.log10(wide.good_ranges) == approx(np.array([[-2, 0.5], [1.5, 2]]))
+    assert wide.sensitivity == approx(0.05 * (1.5**2 + 0.5**2) / 2 / 2)
+    assert (narrow.good_decades, "never" in results.verdict) == (0, False)
+    assert "narrow missed the target, but may reach it" in results.verdict
+    assert "6 runs of wide and narrow failed and are left out, leaving a gap at 1 and 10." in results.cautions
 
 
 def test_diverged_and_worse_seeds_count_as_their_start():
