@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, overload
 
-# A float, a tensor or a traced value: a rule may use only the arithmetic that all three share.
+# What a rule computes with: a traced term, which takes the arithmetic and the functions that `rule` lists.
 Operand = Any
 
 NORM_INPUTS = ("g_norm2", "g_norm2_sum")
@@ -68,20 +68,17 @@ class Rule:
 
     def decayed_gradient(self, values: Mapping[str, Operand]) -> Operand:
         """The gradient with weight decay added, unless the rule applies the decay itself."""
-        decay = values["weight_decay"]
-        if "weight_decay" in self.keywords or (isinstance(decay, int | float) and decay == 0):
-            return values["g"]
-        return values["g"] + decay * values["w"]
+        return values["g"] if "weight_decay" in self.keywords else values["g"] + values["weight_decay"] * values["w"]
 
     def apply(self, values: Mapping[str, Operand]) -> dict[str, Operand]:
         """One step: from `w`, `g`, the state, the options and the step's inputs to the new `w` and state."""
-        state = (values.get(name, 0.0) for name in self.state)
+        state = (values[name] for name in self.state)
         keywords = {name: values[name] for name in self.keywords}
         returned = self.function(values["w"], self.decayed_gradient(values), *state, **keywords)
         names = ("w", *self.state)
         returned = returned if isinstance(returned, tuple) else (returned,)
         if len(returned) != len(names) or any(each is None for each in returned):
-            raise TypeError(f"the rule {self.name} must return {', '.join(names)}")
+            raise TypeError(f"it must return {', '.join(names)}")
         return dict(zip(names, returned, strict=True))
 
 
@@ -99,7 +96,9 @@ def rule(function: Callable[..., Any] | None = None, /, **bounds: Bounds) -> Any
     - `t`: the step's number, from 1
     - `g_norm2`, `g_norm2_sum`: the whole model's squared gradient norm, and its sum over the steps so far
 
-    It may use `+ - * / **`, `abs` and comparisons, which count as 0 or 1, and `if` on options that are booleans.
+    It may use `+ - * / **` and `abs`; comparisons, which count as 0 or 1; `sign`, `sqrt`, `exp`, `log`, `tanh`,
+    `maximum`, `minimum`, `clamp` and `where`, as torch's functions or as methods; `norm()` of one parameter; and `if`
+    on options that are booleans.
     """
 
     def define(function: Callable[..., Any]) -> Rule:

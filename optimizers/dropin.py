@@ -1,8 +1,7 @@
 """Rules as `torch.optim` optimizers."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, ClassVar
 
@@ -12,19 +11,21 @@ from torch.optim.optimizer import ParamsT
 
 from . import rules
 from .definition import Rule
-from .jit.variant import Variant, variant_of
+from .variant import Variant, variant_of
 from .update import squared_gradient_norm, update
+
+
+_COUNTERS = ("step", "g_norm2_sum")
+_FULL_PRECISION = (torch.float32, torch.float64)
 
 
 @dataclass
 class _Work:
-    """One parameter's step. `tensors` may be gathered rows or a float32 copy, which `write_back` then stores."""
+    """Parameters that take their step in one call."""
 
     variant: Variant
-    state: dict[str, Any]
-    tensors: dict[str, Tensor]
-    numbers: dict[str, float]
-    write_back: Callable[[], None]
+    numbers: dict[str, float | Tensor]
+    parameters: list[dict[str, Tensor]] = field(default_factory=list)
 
 
 class RuleOptimizer(torch.optim.Optimizer):
@@ -57,78 +58,110 @@ class RuleOptimizer(torch.optim.Optimizer):
         for key, weight in zip(keys, weights, strict=True):
             for name, value in state_dict["state"].get(key, {}).items():
                 if isinstance(value, Tensor):
-                    self.state[weight][name] = value.to(weight.device, _working_type(weight), copy=True)
+                    dtype = torch.float64 if name in _COUNTERS else _working_type(weight)
+                    self.state[weight][name] = value.to(weight.device, dtype, copy=True)
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
-        works = list(self._works())
-        if self.rule.needs_norm:
-            norm2 = sum(float(squared_gradient_norm(work.variant, work.tensors, work.numbers, 1)) for work in works)
-            total = norm2 + max((state.get("g_norm2_sum", 0.0) for state in self.state.values()), default=0.0)
-            for work in works:
-                work.state["g_norm2_sum"] = total
-                work.numbers |= {"g_norm2": norm2, "g_norm2_sum": total}
-        alike: defaultdict[tuple[Any, ...], list[_Work]] = defaultdict(list)
+        write_backs: list[Callable[[], None]] = []
+        works = [work for group in self.param_groups for work in self._works(group, write_backs)]
+        if self.rule.needs_norm and works:
+            self._add_gradient_norm(works)
         for work in works:
-            weights = work.tensors["w"]
-            alike[work.variant, weights.device, weights.dtype, *work.numbers.items()].append(work)
-        for batch in alike.values():
-            update(batch[0].variant, [work.tensors for work in batch], batch[0].numbers)
-        for work in works:
-            work.write_back()
+            update(work.variant, work.parameters, work.numbers)
+        for write_back in write_backs:
+            write_back()
         return loss
 
-    def _works(self) -> Iterator[_Work]:
-        for group in self.param_groups:
-            variant = variant_of(self.rule, self.rule.constants([group]))
-            options = {name: group[name] for name in self.rule.defaults if name not in variant.constants}
-            numbers = {name: float(value) for name, value in options.items() if isinstance(value, int | float)}
-            numbers["lr"] = float(group["lr"])
-            for index, weight in enumerate(group["params"]):
-                if weight.grad is not None:
-                    per_coordinate = {
-                        name: value[index] if isinstance(value, list | tuple) else value
-                        for name, value in options.items()
-                        if name not in numbers
-                    }
-                    yield self._work(variant, weight, numbers, per_coordinate)
+    def _add_gradient_norm(self, works: list[_Work]) -> None:
+        """In tensors, so that nothing is read back from a GPU."""
+        shares = [squared_gradient_norm(work.variant, work.parameters, work.numbers, 1) for work in works]
+        norm2 = torch.stack([share.to(shares[0].device) for share in shares]).sum(0)
+        states = [state for state in self.state.values() if state]
+        total = _counter(next((state for state in states if "g_norm2_sum" in state), {}), "g_norm2_sum", norm2)
+        total += norm2
+        for state in states:
+            state["g_norm2_sum"] = total
+        for work in works:
+            device = work.parameters[0]["w"].device
+            work.numbers |= {"g_norm2": norm2.to(device), "g_norm2_sum": total.to(device)}
 
-    def _work(self, variant: Variant, weight: Any, numbers: dict[str, float], options: dict[str, Any]) -> _Work:
-        if weight.is_complex():
-            raise ValueError(f"{type(self).__name__} does not take complex weights")
-        state, dtype = self.state[weight], _working_type(weight)
-        state["step"] = state.get("step", 0) + 1
-        # What a 16-bit weight cannot hold is carried to the next step, or small steps would be rounded away.
-        kept = variant.state if dtype == weight.dtype else (*variant.state, "rounding_error")
-        for name in kept:
-            if name not in state:
-                state[name] = torch.zeros_like(weight, dtype=dtype)
-        stored = {"w": weight} | {name: state[name] for name in kept}
-        tensors = stored | {
-            name: torch.as_tensor(value, dtype=dtype, device=weight.device).expand_as(weight)
-            for name, value in options.items()
-        }
-        gradient, rows = weight.grad, None
-        if gradient.is_sparse and variant.lazy:
-            gradient = gradient.coalesce()
-            gradient, rows = gradient.values(), tuple(gradient.indices())
-            tensors = {name: tensor[rows] for name, tensor in tensors.items()}
-        tensors["g"] = (gradient.to_dense() if gradient.is_sparse else gradient).to(dtype)
-        if "rounding_error" in tensors:
-            tensors["w"] = tensors["w"] + tensors.pop("rounding_error")
+    def _works(self, group: dict[str, Any], write_backs: list[Callable[[], None]]) -> Iterable[_Work]:
+        variant = variant_of(self.rule, self.rule.constants([group]))
+        options = {name: group[name] for name in self.rule.defaults if name not in variant.constants}
+        numbers: dict[str, Any] = {name: float(each) for name, each in options.items() if isinstance(each, int | float)}
+        per_coordinate = {name: value for name, value in options.items() if name not in numbers}
+        counts_steps, lr, needed = "t" in self.rule.keywords, group["lr"], set(variant.state)
+        works: dict[tuple[Any, ...], _Work] = {}
+        for index, weight in enumerate(group["params"]):
+            if (gradient := weight.grad) is None:
+                continue
+            state = self.state[weight]
+            if counts_steps and weight.is_cuda:  # A CUDA graph would keep a Python number as it was at capture.
+                t = _counter(state, "step", weight).add_(1)
+            else:
+                t = state["step"] = int(state.get("step", 0)) + 1
+            is_plain = not (per_coordinate or gradient.is_sparse) and weight.dtype in _FULL_PRECISION
+            if is_plain and state.keys() >= needed:
+                tensors = {"w": weight, "g": gradient}
+                for name in variant.state:
+                    tensors[name] = state[name]
+            else:
+                own = {name: each[index] if isinstance(each, list | tuple) else each for name, each in per_coordinate.items()}
+                tensors = _prepared(variant, weight, state, own, write_backs)
+            key = weight.get_device(), tensors["w"].dtype, counts_steps and t
+            if key not in works:
+                step_size = lr.to(weight.device, torch.float64).reshape(1) if isinstance(lr, Tensor) else float(lr)
+                works[key] = _Work(variant, numbers | {"lr": step_size, "t": t if isinstance(t, Tensor) else float(t)})
+            works[key].parameters.append(tensors)
+        return works.values()
 
-        def write_back() -> None:
-            results = dict(tensors)
-            if "rounding_error" in stored:
-                results["w"] = tensors["w"].to(weight.dtype)
-                results["rounding_error"] = tensors["w"] - results["w"]
-            for name, target in stored.items():
-                if results[name] is not target:
-                    target[... if rows is None else rows] = results[name]
 
-        return _Work(variant, state, tensors, numbers | {"t": float(state["step"])}, write_back)
+def _counter(state: dict[str, Any], name: str, beside: Tensor) -> Tensor:
+    if not isinstance(state.get(name), Tensor):
+        state[name] = beside.new_full((1,), state.get(name, 0), dtype=torch.float64)
+    return state[name]
+
+
+def _prepared(
+    variant: Variant, weight: Any, state: dict[str, Any], options: dict[str, Any], write_backs: list[Callable[[], None]]
+) -> dict[str, Tensor]:
+    """One parameter's tensors, which may be gathered rows or a float32 copy that a write-back then stores."""
+    if weight.is_complex():
+        raise ValueError(f"{variant.rule.name} does not take complex weights")
+    dtype = _working_type(weight)
+    # What a 16-bit weight cannot hold is carried to the next step, or small steps would be rounded away.
+    kept = variant.state if dtype == weight.dtype else (*variant.state, "rounding_error")
+    for name in kept:
+        if name not in state:
+            state[name] = torch.zeros_like(weight, dtype=dtype)
+    stored = {"w": weight} | {name: state[name] for name in kept}
+    tensors = stored | {
+        name: torch.as_tensor(value, dtype=dtype, device=weight.device).expand_as(weight)
+        for name, value in options.items()
+    }
+    gradient, rows = weight.grad, None
+    if gradient.is_sparse and variant.lazy:
+        gradient = gradient.coalesce()
+        gradient, rows = gradient.values(), tuple(gradient.indices())
+        tensors = {name: tensor[rows] for name, tensor in tensors.items()}
+    tensors["g"] = (gradient.to_dense() if gradient.is_sparse else gradient).to(dtype)
+    if "rounding_error" in tensors:
+        tensors["w"] = tensors["w"] + tensors.pop("rounding_error")
+
+    def write_back() -> None:
+        results = dict(tensors)
+        if "rounding_error" in stored:
+            results["w"] = tensors["w"].to(weight.dtype)
+            results["rounding_error"] = tensors["w"] - results["w"]
+        for name, target in stored.items():
+            if results[name] is not target:
+                target[... if rows is None else rows] = results[name]
+
+    write_backs.append(write_back)
+    return tensors
 
 
 def _working_type(weight: Tensor) -> torch.dtype:

@@ -112,6 +112,25 @@ def adamw(
     return adam.function(w * (1 - lr * weight_decay), g, m, v, lr=lr, t=t, beta1=beta1, beta2=beta2, eps=eps)
 
 
+@rule(beta1=FRACTION, beta2=FRACTION)
+def lion(
+    w: Operand,
+    g: Operand,
+    m: Operand,
+    *,
+    lr: Operand,
+    beta1: Operand = 0.9,
+    beta2: Operand = 0.99,
+    weight_decay: Operand = 0.0,
+) -> Operand:
+    """Moves every coordinate equally far, by the sign of a running mean of its gradients.
+
+    Chen et al., "Symbolic Discovery of Optimization Algorithms", arXiv:2302.06675.
+    """
+    direction = (beta1 * m + (1 - beta1) * g).sign()
+    return w - lr * (direction + weight_decay * w), beta2 * m + (1 - beta2) * g
+
+
 RULES: dict[str, Rule] = {
-    each.name: each for each in (kate, sgd, sgd_decay, adagrad, adagrad_norm, rmsprop, adam, adamw)
+    each.name: each for each in (kate, sgd, sgd_decay, adagrad, adagrad_norm, rmsprop, adam, adamw, lion)
 }

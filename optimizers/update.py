@@ -1,103 +1,155 @@
 """A rule applied to torch tensors, for one run or for a stack of runs."""
 
-import shutil
+import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from importlib.util import find_spec
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .jit.cuda import CudaUpdate, Signature
 from .jit.fused import fused_update
-from .jit.variant import Variant
+from .jit.switch import jit_is_on
+from .terms import ARITHMETIC, COMPARISONS, FUNCTIONS, Formula, on_numbers
+from .variant import Variant
 
 # `w`, `g`, the state and any per-coordinate options of one parameter, all of one shape.
 Tensors = Mapping[str, Tensor]
 # The step's inputs and the other options: floats, or float64 tensors with one entry for each run in the stack.
 StepNumbers = Mapping[str, float | Tensor]
 
+_FUSABLE_TYPES = (torch.float32, torch.float64)
+_PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 
-def update(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers) -> None:
+
+class UnfusedUpdateWarning(RuntimeWarning):
+    """The update is right, but slower than it could be."""
+
+
+def update(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers, runs: int = 1) -> None:
     """Take one step in place. The parameters share a device."""
+    if not variant.norms:
+        _update(variant, parameters, numbers, runs)
+        return
+    for tensors in parameters:
+        own = dict(numbers)
+        for name, formula in variant.norms.items():
+            own[name] = _norm(formula, tensors, own, runs)
+        _update(variant, [tensors], own, runs)
+
+
+def squared_gradient_norm(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers, runs: int) -> Tensor:
+    """These parameters' share of `g_norm2`, for each run."""
+    return torch.stack([_norm(variant.gradient, each, numbers, runs) for each in parameters]).square().sum(0)
+
+
+def _update(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers, runs: int) -> None:
     fusable: list[Tensors] = []
-    others: list[Tensors] = []
     for tensors in parameters:
-        is_fusable = tensors["w"].dtype == parameters[0]["w"].dtype and _is_flat_on_cpu(tensors)
-        (fusable if is_fusable else others).append(tensors)
-    if fusable:
-        _update_fused(variant, fusable, numbers)
-    if others:
-        weights = others[0]["w"]
-        if weights.is_cuda and _can_compile():
-            # Floats would be compiled in, and `t` changes at every step.
-            on_device = {
-                name: value if isinstance(value, Tensor) else weights.new_full((1,), value, dtype=torch.float64)
-                for name, value in numbers.items()
-            }
-            compiled_update()(variant, others, on_device)
+        if jit_is_on() and _is_flat(tensors) and (not fusable or tensors["w"].dtype is fusable[0]["w"].dtype):
+            fusable.append(tensors)
         else:
-            update_with_tensor_arithmetic(variant, others, numbers)
-
-
-def squared_gradient_norm(variant: Variant, tensors: Tensors, numbers: StepNumbers, runs: int) -> Tensor:
-    """One parameter's share of `g_norm2`, for each run."""
-    gradient = variant.decayed_gradient({**_broadcastable(numbers, tensors["w"]), **tensors})
-    return torch.linalg.vector_norm(gradient.reshape(runs, -1), dim=1) ** 2
-
-
-def update_with_tensor_arithmetic(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers) -> None:
-    for tensors in parameters:
-        results = variant.apply({**_broadcastable(numbers, tensors["w"]), **tensors})
-        # A rule may return one input under another's name, so nothing is overwritten before all is read.
-        values = [
-            value.clone() if any(value is each for each in tensors.values()) else value for value in results.values()
-        ]
-        for name, value in zip(results, values, strict=True):
-            tensors[name].copy_(value)
-
-
-@cache
-def compiled_update() -> Callable[[Variant, Sequence[Tensors], StepNumbers], None]:
-    return torch.compile(update_with_tensor_arithmetic)
-
-
-@cache
-def _can_compile() -> bool:
-    """Triton, which writes the fused GPU kernels, needs a C compiler and a GPU from Volta on."""
-    return bool(find_spec("triton") and shutil.which("cc")) and torch.cuda.get_device_capability() >= (7, 0)
-
-
-def _broadcastable(numbers: StepNumbers, weights: Tensor) -> dict[str, float | Tensor]:
-    shape = [-1] + [1] * (weights.dim() - 1) if weights.dim() else []
-    return {
-        name: value.to(weights.dtype).view(shape) if isinstance(value, Tensor) else value
-        for name, value in numbers.items()
-    }
-
-
-def _is_flat_on_cpu(tensors: Tensors) -> bool:
-    """Whether the tensors are gapless blocks of main memory with their items in the same order."""
-    weights = tensors["w"]
-    if not (weights.is_cpu and type(weights) in (Tensor, torch.nn.Parameter)):
-        return False
-    if weights.dtype not in (torch.float32, torch.float64):
-        return False
-    layout = torch.contiguous_format if weights.is_contiguous() else torch.channels_last
-    return all(
-        each.is_cpu and each.dtype == weights.dtype and each.shape == weights.shape
-        and each.is_contiguous(memory_format=layout)
-        for each in tensors.values()
-    )  # fmt: skip
-
-
-def _update_fused(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers) -> None:
-    per_run = {
-        name: value.numpy() if isinstance(value, Tensor) else np.array([value], np.float64)
-        for name, value in numbers.items()
-    }
-    runs, names = len(per_run["lr"]), tuple(parameters[0])
-    blocks = [(each["w"].numel() // runs, *[each[name].data_ptr() for name in names]) for each in parameters]
-    fused_update(variant, parameters[0]["w"].element_size(), names, blocks, per_run, torch.get_num_threads())
+            _update_unfused(variant, tensors, numbers)
+    if not fusable:
+        return
+    weights, names = fusable[0]["w"], tuple(fusable[0])
+    blocks = [(each["w"].numel() // runs, *[each[name].data_ptr() for name in names]) for each in fusable]
+    if weights.is_cpu:
+        per_run = {
+            name: value.numpy() if isinstance(value, Tensor) else np.full(runs, value, np.float64)
+            for name, value in numbers.items()
+        }
+        fused_update(variant, weights.element_size(), names, blocks, per_run, torch.get_num_threads())
+    else:
+        kinds = tuple((name, isinstance(value, Tensor)) for name, value in numbers.items())
+        with torch.cuda.device(index := weights.device.index):
+            if not (kernel := _cuda_update(Signature(variant, weights.element_size(), names, kinds), index)):
+                for tensors in fusable:
+                    _update_unfused(variant, tensors, numbers)
+                return
+            words = {name: value.data_ptr() if isinstance(value, Tensor) else value for name, value in numbers.items()}
+            kernel(blocks, words, runs, torch.cuda.current_stream(index).cuda_stream)
     # Autograd cannot see writes through addresses, and relies on versions to catch stale graphs.
-    torch.autograd.graph.increment_version([each["w"] for each in parameters])
+    torch.autograd.graph.increment_version([each["w"] for each in fusable])
+
+
+@lru_cache(maxsize=256)
+def _cuda_update(signature: Signature, device: int) -> CudaUpdate | None:
+    try:
+        return CudaUpdate(signature, torch.cuda.get_device_capability(device))
+    except Exception as error:
+        message = f"The update's GPU kernel could not be built ({error}), so it runs as several slower ones."
+        warnings.warn(message, UnfusedUpdateWarning, stacklevel=2)
+        return None
+
+
+def _is_flat(tensors: Tensors) -> bool:
+    """Whether the tensors are gapless blocks of one size on one kind of device, with their items in the same order."""
+    weights = tensors["w"]
+    on_gpu, size = weights.is_cuda, weights.nbytes
+    if type(weights) not in _PLAIN_TENSORS or weights.dtype not in _FUSABLE_TYPES or not (on_gpu or weights.is_cpu):
+        return False
+    is_gapless = Tensor.is_contiguous if weights.is_contiguous() else _is_channels_last
+    for each in tensors.values():  # noqa: SIM110 (a generator would cost as much as the checks)
+        if each.nbytes != size or each.is_cuda != on_gpu or not is_gapless(each):
+            return False
+    return True
+
+
+def _is_channels_last(tensor: Tensor) -> bool:
+    return tensor.is_contiguous(memory_format=torch.channels_last)
+
+
+def _update_unfused(variant: Variant, tensors: Tensors, numbers: StepNumbers) -> None:
+    results = _compute(variant.step, tensors, numbers)
+    # A rule may return one input under another's name, so nothing is overwritten before all is read.
+    values = [value.clone() if any(value is each for each in tensors.values()) else value for value in results.values()]
+    for name, value in zip(results, values, strict=True):
+        if isinstance(value, Tensor):
+            tensors[name].copy_(value)
+        else:
+            tensors[name].fill_(value)
+
+
+def _norm(formula: Formula, tensors: Tensors, numbers: StepNumbers, runs: int) -> Tensor:
+    (values,) = _compute(formula, tensors, numbers).values()
+    values = (values if isinstance(values, Tensor) else tensors["w"].new_full((), values)).expand_as(tensors["w"])
+    return norm_of_each_run(values, runs).double()
+
+
+def norm_of_each_run(values: Tensor, runs: int) -> Tensor:
+    if runs == 1:  # Without `reshape`, which would copy a channels-last tensor.
+        return torch.linalg.vector_norm(values)[None]
+    return torch.linalg.vector_norm(values.reshape(runs, -1), dim=1)
+
+
+def _compute(formula: Formula, tensors: Tensors, numbers: StepNumbers) -> dict[str, Any]:
+    weights = tensors["w"]
+    shape = [-1] + [1] * (weights.dim() - 1) if weights.dim() else []
+    per_run = {name: value.view(shape) if isinstance(value, Tensor) else value for name, value in numbers.items()}
+    return formula.compute({**per_run, **tensors}, _ON_TENSORS)
+
+
+def _on_tensors(operation: str, function: Callable[..., Tensor], *operands: Any) -> Any:
+    """As in the kernels, what all coordinates share is computed in float64, and the rest in the weights' type."""
+    tensors = [each for each in operands if isinstance(each, Tensor)]
+    if not tensors:
+        return on_numbers(operation, *operands)
+    like = min(tensors, key=Tensor.element_size)
+    operands = tuple(each.to(like.dtype) if isinstance(each, Tensor) else each for each in operands)
+    if operation == "where":
+        operands = tuple(each if isinstance(each, Tensor) else like.new_full((), each) for each in operands)
+    return function(*operands).to(like.dtype)
+
+
+_ON_TENSORS = {
+    name: partial(_on_tensors, name, function)
+    for name, function in {
+        **ARITHMETIC,
+        **COMPARISONS,
+        **{name: getattr(torch, name) for name in FUNCTIONS},
+        "where": lambda condition, chosen, other: torch.where(condition != 0, chosen, other),
+    }.items()
+}

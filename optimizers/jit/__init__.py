@@ -1,1 +1,1 @@
-"""Machine code from plain arithmetic, through llvmlite: no C compiler, and tens of milliseconds a kernel."""
+"""Machine code from plain arithmetic, through llvmlite and NVRTC: no C compiler, and under a second a kernel."""

@@ -8,8 +8,8 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from .kernel import Kernel, Program
-from .values import FLOAT, FLOAT32, INT
-from .variant import Variant
+from .values import FLOAT, FLOAT32, INT, ON_VALUES
+from ..variant import Variant
 
 _VECTOR_BYTES = 64
 _ITEMS_PER_THREAD = 1 << 18
@@ -32,7 +32,8 @@ def _compile(variant: Variant, item_bytes: int, arrays: tuple[str, ...], numbers
             for width in (lanes, 1):
                 for index in kernel.range(position[0], stop - (width - 1), width):
                     here = {name: array.offset(index, width) for name, array in memory.items()}
-                    for name, value in variant.apply(scalars | {name: item[0] for name, item in here.items()}).items():
+                    values = scalars | {name: item[0] for name, item in here.items()}
+                    for name, value in variant.step.compute(values, ON_VALUES).items():
                         here[name][0] = value
                     position[0] = index + width
     return kernel.compile()

@@ -5,6 +5,8 @@ from typing import Any
 
 from llvmlite import ir
 
+from ..terms import ARITHMETIC, COMPARISONS, FUNCTIONS, Operations
+
 INT32, INT, FLOAT32, FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
 
 # Fused multiply-add is the only liberty taken: NaN and infinity behave as IEEE 754 says.
@@ -32,7 +34,6 @@ def convert(builder: ir.IRBuilder, number: Any, kind: ir.Type) -> ir.Value:
     if not isinstance(number, Value):
         constant = int(number) if _is_integer(kind) else float(number)
         return ir.Constant(kind, [constant] * kind.count if isinstance(kind, ir.VectorType) else constant)
-    number.used = True
     value, target = number.llvm, _like(number.llvm.type, element(kind))
     if _is_integer(value.type):
         value = builder.zext(value, target) if _is_integer(target) else builder.uitofp(value, target)
@@ -66,10 +67,10 @@ def _comparison(operator: str) -> Callable[["Value", Any], "Value"]:
 
 
 class Value:
-    """A scalar or a SIMD vector. Terms with a constant 0 or 1 fold away, so unused options cost nothing."""
+    """A scalar or a SIMD vector. Products and sums with a constant 0 or 1 fold away."""
 
     def __init__(self, builder: ir.IRBuilder, llvm: ir.Value) -> None:
-        self.builder, self.llvm, self.used = builder, llvm, False
+        self.builder, self.llvm = builder, llvm
 
     def _new(self, llvm: ir.Value) -> "Value":
         return Value(self.builder, llvm)
@@ -130,10 +131,30 @@ class Value:
         return self * -1
 
     def __bool__(self) -> bool:
-        raise TypeError(
-            "a rule can branch only on boolean options; write `(x > 0) * a` in place of `a if x > 0 else 0`"
-        )
+        raise TypeError("a kernel branches with `when` or `choose`, not with `if`")
 
     __radd__, __rmul__ = __add__, __mul__
     __lt__, __le__, __gt__, __ge__ = _comparison("<"), _comparison("<="), _comparison(">"), _comparison(">=")
     __eq__, __ne__ = _comparison("=="), _comparison("!=")  # type: ignore[assignment]
+
+
+def _as_number(compare: Callable[[Any, Any], Value]) -> Callable[[Any, Any], Value]:
+    def zero_or_one(left: Any, right: Any) -> Value:
+        truth = compare(left, right)
+        return Value(truth.builder, convert(truth.builder, truth, _common_type(left, right)))
+
+    return zero_or_one
+
+
+def _where(condition: Value, chosen: Any, other: Any) -> Value:
+    builder, kind = condition.builder, _common_type(condition, chosen, other)
+    condition, chosen, other = (Value(builder, convert(builder, each, kind)) for each in (condition, chosen, other))
+    return (condition != 0).choose(chosen, other)
+
+
+ON_VALUES: Operations = {
+    **ARITHMETIC,
+    **{name: _as_number(compare) for name, compare in COMPARISONS.items()},
+    **{name: lambda x, name=name: x.intrinsic(name, x) for name in FUNCTIONS},
+    "where": _where,
+}

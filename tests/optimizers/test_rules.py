@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepsweep.optimizers import KATE, RULES, optimizer_class, rule
-from stepsweep.optimizers.jit.variant import variant_of
-from stepsweep.optimizers.update import compiled_update, update, update_with_tensor_arithmetic
+from stepsweep.optimizers.jit.switch import torch_operators_only
+from stepsweep.optimizers.update import update
+from stepsweep.optimizers.variant import variant_of
 
 every_rule = pytest.mark.parametrize("name", RULES)
 
@@ -210,25 +211,25 @@ def test_a_rule_that_returns_nothing_is_told_what_to_return():
         follow(optimizer_class(rule(lambda w, g, *, lr: None)), [1], lr=0.5)
 
 
-def stacked_step(name, apply):
+def stacked_step(name, device="cpu"):
     generator = torch.Generator().manual_seed(1)
     variant = variant_of(RULES[name], RULES[name].constants([RULES[name].defaults]))
-    tensors = {key: torch.rand(3, 21, generator=generator) for key in ("w", "g", *variant.state)}
-    per_run = torch.tensor([0.1, 1, 2], dtype=torch.float64)
-    apply(variant, [tensors], {"lr": per_run, "t": per_run + 3, "g_norm2_sum": per_run})
-    return tensors
+    parameters = [
+        {key: torch.rand(3, size, generator=generator).to(device) for key in ("w", "g", *variant.state)}
+        for size in [21, 2500, *[5] * 120]
+    ]
+    per_run = torch.tensor([0.1, 1, 2], dtype=torch.float64, device=device)
+    update(variant, parameters, {"lr": per_run, "t": per_run + 3, "g_norm2_sum": per_run}, runs=3)
+    return parameters
 
 
 @every_rule
-def test_fused_update_equals_tensor_arithmetic_on_a_stack(name):
-    torch.testing.assert_close(
-        stacked_step(name, update), stacked_step(name, update_with_tensor_arithmetic), rtol=1e-4, atol=1e-5
-    )
-
-
-@pytest.mark.slow
-def test_the_update_that_gpus_use_compiles():
-    torch.testing.assert_close(stacked_step("kate", compiled_update()), stacked_step("kate", update))
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.filterwarnings("error")
+def test_fused_update_equals_tensor_arithmetic_on_a_stack(name, device):
+    with torch_operators_only():
+        expected = stacked_step(name)
+    torch.testing.assert_close(stacked_step(name, device), expected, rtol=1e-4, atol=1e-5, check_device=False)
 
 
 @every_rule
@@ -236,6 +237,33 @@ def test_the_update_that_gpus_use_compiles():
 def test_gpu_equals_cpu(name):
     make = optimizer_class(RULES[name])
     torch.testing.assert_close(train(make(weights(device="cuda"), lr=0.01)), train(make(weights(), lr=0.01)))
+
+
+@every_rule
+@pytest.mark.gpu
+def test_a_step_can_be_captured_as_a_cuda_graph(name):
+    def after_five_steps(captures):
+        tensors = weights(device="cuda")
+        optimizer = optimizer_class(RULES[name])(tensors, lr=torch.tensor(0.01, device="cuda"))
+        for each in tensors:
+            each.grad = each.detach().sin()
+        optimizer.step()
+        if captures:
+            with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+                optimizer.step()
+        for _ in range(4):
+            graph.replay() if captures else optimizer.step()
+        return tensors
+
+    torch.testing.assert_close(after_five_steps(captures=True), after_five_steps(captures=False), rtol=0, atol=0)
+
+
+@pytest.mark.gpu
+def test_without_nvrtc_the_update_is_unfused_and_says_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cuda.bindings", None)
+    make = optimizer_class(rule(lambda w, g, *, lr: w - lr * g.tanh()))
+    with pytest.warns(RuntimeWarning, match="kernel could not be built"):
+        torch.testing.assert_close(train(make(weights(device="cuda"), lr=0.01)), train(make(weights(), lr=0.01)))
 
 
 def test_kate_imports_neither_ray_nor_the_service():
