@@ -16,13 +16,13 @@ from stepsweep.service.sweeps.scoring import results_of
 from stepsweep.sweeps.protocol import Order, Report, WorkerKind, WorkerReady
 from stepsweep.sweeps.results import ACTIVE_STATES, Results
 from stepsweep.sweeps.spec.sweep import Resources, Spec
-from stepsweep.workers.engine import Engine
+from stepsweep.workers.runner import Runner
 from stepsweep.workers.software import software
 
 
 class Direct:
     def __init__(self, context: Context) -> None:
-        self.context, self.engine = context, Engine()
+        self.context, self.runner = context, Runner()
         self.worker = WorkerReady("direct", WorkerKind(Resources()), "here", 0, software() | {"device": "cpu"}, "CPU")
 
     def submit(self, **spec: Any) -> str:
@@ -45,7 +45,7 @@ class Direct:
             rounds.advance(self.context, sweep_id, [])
 
     def train(self, order: Order) -> Report:
-        return self.engine.carry_out(order, self.fetch)
+        return self.runner.carry_out(order, self.fetch)
 
     def fetch(self, content_hash: str) -> np.ndarray:
         return np.memmap(self.context.blobs.path(content_hash), mode="r")

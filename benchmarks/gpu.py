@@ -25,8 +25,8 @@ package.__path__ = [str(Path(__file__).parents[1])]
 
 from stepsweep.optimizers import RULES  # noqa: E402
 from stepsweep.sweeps.planning.widths import network_width  # noqa: E402
+from stepsweep.workers.engines.rows.resident import TensorRows  # noqa: E402
 from stepsweep.workers.networks import models  # noqa: E402
-from stepsweep.workers.networks.rows import TensorRows  # noqa: E402
 from stepsweep.workers.networks.workload import Network, NetworkWorkload  # noqa: E402
 
 ROWS = 256

@@ -9,7 +9,7 @@ import numpy as np
 
 from stepsweep.sweeps.spec.sweep import LogRange
 from stepsweep.workers.data.encoding import dense
-from stepsweep.workers.linear.objective import Objective
+from stepsweep.workers.engines.simd.objective import Objective
 
 from .bench import Bench, final_losses
 from .timing import check_agreement, measure, row, timed

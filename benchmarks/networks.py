@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from stepsweep.sweeps.spec.sweep import LogRange
-from stepsweep.workers.engine import load_workload
+from stepsweep.workers.engines.eager import EagerEngine
+from stepsweep.workers.models import build_task
 
 from .bench import Bench
 from .timing import check_agreement, measure, row
@@ -44,11 +45,12 @@ WORKS = {
 def job_for(bench: Bench, spec: dict[str, Any]) -> dict[str, Any]:
     """The same work for the peer, with the data decoded, normalised or tokenised."""
     problem = bench.direct.next_order(bench.direct.submit(**spec)).packs[0].problem
-    workload = load_workload(problem, bench.direct.fetch, "cpu", 1)
-    inputs, y = next(workload.network.splits["train"].batches(np.arange(workload.rows)[None], False))
+    engine = EagerEngine(build_task(problem.task, bench.direct.fetch, "cpu"), problem, "cpu", 1)
+    train = engine.workload.splits["train"]
+    *inputs, y = next(train.parts(np.arange(len(train)), len(train))).batch
     arrays = dict(zip(("x", "mask"), (each.contiguous().numpy() for each in inputs), strict=False))
     np.savez(
-        file := bench.folder / "network.npz", **arrays, y=y.numpy(), evaluated=workload.evaluated_rows["train", False]
+        file := bench.folder / "network.npz", **arrays, y=y.numpy(), evaluated=engine.scorer.samples[False]["train"]
     )
     grid = {"lrs": LogRange(**spec["lr"]).values(), "seeds": list(range(spec["seeds"]))}
     return spec["task"] | grid | {"data": str(file), "steps": spec["steps"], "batch_size": spec["batch_size"]}

@@ -55,6 +55,11 @@ class Rule:
             below = f" and below {high:g}" if high < math.inf else ""
             raise ValueError(f"{name} must be at least {low:g}{below}, not {value!r}")
 
+    def checked(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        for name, value in options.items():
+            self.check_option(name, value)
+        return dict(options)
+
     def constants(self, runs: Sequence[Mapping[str, Any]]) -> dict[str, float | bool]:
         """The options to compile in: switches, and numbers that every run leaves at zero or at the default."""
         constants = {}

@@ -11,9 +11,8 @@ from torch.optim.optimizer import ParamsT
 
 from . import rules
 from .definition import Rule
-from .variant import Variant, variant_of
 from .update import squared_gradient_norm, update
-
+from .variant import Variant, variant_of
 
 _COUNTERS = ("step", "g_norm2_sum")
 _FULL_PRECISION = (torch.float32, torch.float64)
@@ -100,7 +99,7 @@ class RuleOptimizer(torch.optim.Optimizer):
                 continue
             state = self.state[weight]
             if counts_steps and weight.is_cuda:  # A CUDA graph would keep a Python number as it was at capture.
-                t = _counter(state, "step", weight).add_(1)
+                t: Any = _counter(state, "step", weight).add_(1)
             else:
                 t = state["step"] = int(state.get("step", 0)) + 1
             is_plain = not (per_coordinate or gradient.is_sparse) and weight.dtype in _FULL_PRECISION
@@ -109,7 +108,10 @@ class RuleOptimizer(torch.optim.Optimizer):
                 for name in variant.state:
                     tensors[name] = state[name]
             else:
-                own = {name: each[index] if isinstance(each, list | tuple) else each for name, each in per_coordinate.items()}
+                own = {
+                    name: each[index] if isinstance(each, list | tuple) else each
+                    for name, each in per_coordinate.items()
+                }
                 tensors = _prepared(variant, weight, state, own, write_backs)
             key = weight.get_device(), tensors["w"].dtype, counts_steps and t
             if key not in works:

@@ -1,76 +1,30 @@
 """A sweep with every name looked up and every default filled in."""
 
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, JsonValue
-
-from .spec.sweep import Dimension, LrSchedule, Resources
-from .spec.task import ModelKind, TaskSettings, kind_of
+from .models import IMPORTED
+from .problem import Frozen, Options, Problem, Recipe
+from .spec.sweep import Dimension, Resources
 from .view import View
-
-Options = dict[str, JsonValue]
 
 # `lr: auto` usually ends near this many step sizes for each method.
 AUTO_POINTS = 24
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class ResolvedTask(TaskSettings):
-    data: str | None = None
-    """A data set's hash, or the name of generated data."""
-    validation_data: str | None = None
-    validation_share: float = 0.0
-    target: str | None = None
-    classes: list[str] = []
-    """Empty for regression."""
-    features: list[str] = []
-    categorical: list[str] = []
-
-    @property
-    def kind(self) -> ModelKind:
-        return kind_of(self.model)
-
-
-class Extent(Frozen):
-    """How large a problem is, as far as planning needs to know."""
-
-    rows: int
-    validation_rows: int
-    weights: int
-    row_cost: int
-    """Multiplications for one row, forwards."""
-    packable: bool = True
-
-
-class Problem(Frozen):
-    """All that a run depends on but its optimizer and seed. Methods are compared within one problem."""
-
-    task: ResolvedTask
-    batch_size: int
-    steps: int
-    lr_schedule: LrSchedule
-    precision: Literal["float64", "float32", "bfloat16"]
-    extent: Extent
-
-    @property
-    def is_perceptron(self) -> bool:
-        """Whether it is a plain MLP, whose packs need no `vmap`."""
-        task = self.task
-        return task.model == "mlp" and self.precision == "float32" and not (task.batch_norm or task.dropout)
+# Rises with each release that mends how some runs are trained or scored; see `planning/outdated.py`.
+EDITION = 2
 
 
 class Setting(Frozen):
-    """A problem, with what is said of it to the user."""
+    """A task at one batch size and budget, with what is said of it to the user. Its methods share a target."""
 
     problem: Problem
+    """That of its first method."""
     axes: Options
     data: list[str]
     """The versions of the data, as a spec can name them."""
     summary: str
     notes: list[str]
+    digest: str | None = None
+    """Of a plug-in's data, as it was at submission."""
 
 
 class Method(Frozen):
@@ -86,6 +40,8 @@ class Method(Frozen):
     step_sizes: list[float]
     auto: bool
     space: dict[str, Dimension] = {}
+    recipe: Recipe | None = None
+    """Where it differs from the setting's."""
 
     @property
     def title(self) -> str:
@@ -110,9 +66,18 @@ class Plan(Frozen):
     reuse: bool
     plugins: str | None
     """The hash of the plug-in code, as it was at submission."""
+    stall_seconds: float | None = None
+    edition: int = 1
+    without_graphs: str | None = None
+    """Why CUDA graphs are no longer tried: capturing one cost a worker."""
 
     def problem_of(self, method: Method) -> Problem:
-        return self.settings[method.setting].problem
+        problem = self.settings[method.setting].problem
+        return problem.model_copy(update=dict(method.recipe)) if method.recipe else problem
+
+    @property
+    def is_imported(self) -> bool:
+        return self.settings[0].problem.task.model == IMPORTED.name
 
     @property
     def is_adaptive(self) -> bool:
@@ -121,9 +86,11 @@ class Plan(Frozen):
     @property
     def expected_runs(self) -> int:
         """Exact for a grid, and an estimate where step sizes are found by search."""
-        points = sum(len(method.step_sizes) + AUTO_POINTS * method.auto for method in self.methods)
-        trials = self.tuning.trials * len(self.tuning.seeds) * len(self.methods) if self.tuning else 0
-        return points * len(self.seeds) + trials
+        return sum(map(self.expected_runs_of, self.methods))
+
+    def expected_runs_of(self, method: Method) -> int:
+        trials = self.tuning.trials * len(self.tuning.seeds) if self.tuning else 0
+        return (len(method.step_sizes) + AUTO_POINTS * method.auto) * len(self.seeds) + trials
 
 
 def titled(label: str, axes: Options) -> str:
@@ -138,6 +105,12 @@ def describe_axes(axes: Options) -> str:
 def describe_value(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(describe_value, value[:6]))}{', …' * (len(value) > 6)}]"
+    if isinstance(value, dict):
+        return " ".join(
+            str(each) if key in ("kind", "match") else f"{key}={describe_value(each)}" for key, each in value.items()
+        )
+    if value is None:
+        return "none"
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:.6g}" if isinstance(value, float) else str(value)

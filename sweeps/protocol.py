@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
-from .plan import Options, Problem
+from .problem import Options, Problem
 from .spec.sweep import Resources
 
 RunStatus = Literal["pending", "finished", "diverged", "failed"]
@@ -20,7 +20,11 @@ class Measures(TypedDict):
     initial: Metrics
     final: Metrics
     constant: Metrics
-    """What the best constant prediction scores."""
+    """What the best constant prediction scores, for the metrics where one was found."""
+    baseline: NotRequired[Metrics]
+    """What the user says that a trivial model scores."""
+    shares: NotRequired[dict[str, float]]
+    """The share of the weights that each part of the optimizer trained, if it has parts."""
     scale_spread: NotRequired[float]
     """The largest column's scale over the smallest's."""
 
@@ -63,6 +67,7 @@ class Outcome:
     measures: Measures | None = None
     curve: Curve | None = None
     error: str | None = None
+    may_retry: bool = True
 
 
 @dataclass(frozen=True)
@@ -80,15 +85,27 @@ class PackReport:
 
 @dataclass(frozen=True)
 class Order:
-    """One time slice of work. An order to `continue` or `suspend` is about the pack that the worker holds."""
+    """One time slice of work. To `continue`, `suspend` or `drop` is about the packs that the worker holds."""
 
     action: Literal["train", "continue", "suspend", "drop", "quit"]
     packs: list[Pack] = field(default_factory=list)
+    """To start, in this order, as far as time and room allow."""
     blobs: list[str] = field(default_factory=list)
     """The hashes of the data and the plug-in code that the packs need."""
     plugins: str | None = None
+    may_capture: bool = True
     slice_seconds: float = 1.0
     checkpoint_seconds: float = 60.0
+
+
+@dataclass(frozen=True)
+class Spoilage:
+    """The worker's device is of no more use, so the worker must be replaced."""
+
+    cause: str
+    by_capture: bool
+    suspects: list[int]
+    """Packs of which one is to blame. Trained one at a time, they will show which."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +113,14 @@ class Report:
     """The answer to one order. A pack that it does not mention was not started."""
 
     packs: list[PackReport]
-    holding: int | None
+    holding: list[int]
+    """The packs that it is in the middle of: one at most, except on a GPU."""
     seconds: float
+    takes_more: bool = False
+    """Whether an order to continue may bring further packs."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know of how the runs were trained."""
+    spoilage: Spoilage | None = None
 
 
 class WorkerKind(NamedTuple):

@@ -8,15 +8,27 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from .. import optimizers
-from ..sweeps.spec import sweep
+from ..sweeps.spec import recipe
 
 LIBRARIES = ("torch", "numpy", "scipy", "llvmlite", "pillow", "transformers")
+# With the engines, models and rules, all that can change a result. A stored table has its reader's version in its name.
+_FILES = (
+    "training.py",
+    "batches.py",
+    "task.py",
+    "data/splits.py",
+    "data/encoding.py",
+    "data/known.py",
+    "data/table.py",
+)
 
 
 @cache
 def software() -> dict[str, str]:
-    folders = [Path(__file__).parent, Path(optimizers.__file__).parent]
-    sources = [*(path for folder in folders for path in sorted(folder.rglob("*.py"))), Path(sweep.__file__)]
+    workers, of_sweeps = Path(__file__).parent, Path(recipe.__file__).parents[1]
+    folders = [Path(optimizers.__file__).parent, workers / "engines", workers / "models", of_sweeps / "models"]
+    files = [workers / name for name in _FILES] + [Path(recipe.__file__)]
+    sources = [*(path for folder in folders for path in sorted(folder.rglob("*.py"))), *files]
     versions = {"training code": hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]}
     for name in ("stepsweep", *LIBRARIES):
         with suppress(PackageNotFoundError):

@@ -1,4 +1,4 @@
-"""Takes one pack from its first step to its outcomes, a time slice at a time."""
+"""Takes one pack from its first step to its outcomes, a chunk of steps at a time."""
 
 import math
 import pickle
@@ -7,19 +7,19 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any, cast
 
 import numpy as np
 
-from ..optimizers import Rule
-from ..sweeps.plan import Problem
+from ..sweeps.errors import InputError
+from ..sweeps.problem import Problem
 from ..sweeps.protocol import Curve, Measures, Metrics, Outcome, Pack, PackReport, RunStatus
-from .batches import BatchOrder
+from .engines.interface import CURVE_POINTS, DeviceSpoiled, Engine, Optimizer, Scores, Trainer
+from .progress import note_progress
 from .software import fingerprint
-from .workload import CURVE_POINTS, Trainer, Workload
 
-# Steps run in chunks, between which the clock is read. Where a chunk ends changes no result.
+# Steps run in chunks, between which the clock is read.
 CHUNK_SECONDS = 0.05
-MOST_ROWS_IN_CHUNK = 1 << 20
 
 
 def evaluation_steps(problem: Problem) -> list[int]:
@@ -28,8 +28,36 @@ def evaluation_steps(problem: Problem) -> list[int]:
     return [problem.steps * point // points for point in range(1, points + 1)]
 
 
-def finite_or_none(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+def failure_of(error: BaseException) -> Outcome:
+    """What would only happen again is not retried."""
+    if isinstance(error, InputError):
+        return Outcome("failed", error=str(error), may_retry=False)
+    return Outcome(
+        "failed", error="".join(traceback.format_exception(error)), may_retry=not isinstance(error, SystemExit)
+    )
+
+
+def _metrics_of(scores: Scores, run: int) -> Metrics:
+    return {name: value if math.isfinite(value := float(values[run])) else None for name, values in scores.items()}
+
+
+def _has_finite_losses(scores: Scores) -> np.ndarray:
+    return np.isfinite(scores["train_loss"]) & np.isfinite(scores.get("val_loss", 0.0))
+
+
+class LoadedProblem:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._initial: dict[int, tuple[Metrics, Metrics]] = {}
+
+    def initial(self, seed: int) -> tuple[Metrics, Metrics]:
+        """A seed's metrics before training: on all rows, and on the curve's sample."""
+        if seed not in self._initial:
+            whole, sample = self.engine.initial(seed)
+            if not _has_finite_losses(whole)[0]:
+                raise ValueError("the loss is not finite before the first step, so no step size can be at fault")
+            self._initial[seed] = _metrics_of(whole, 0), _metrics_of(sample, 0)
+        return self._initial[seed]
 
 
 @dataclass
@@ -43,140 +71,157 @@ class _Progress:
     live: list[int] = field(default_factory=list)
     """The runs of the group in training that have not ended."""
     step: int = 0
-    order: BatchOrder | None = None
     curves: dict[int, Curve] = field(default_factory=dict)
 
 
 class PackTraining:
-    def __init__(
-        self, pack: Pack, workload: Workload, optimizer: Rule | type, initial: Callable[[int], tuple[Metrics, Metrics]]
-    ) -> None:
-        """`initial` gives a seed's metrics before training: on all rows, and on the curve's sample."""
-        self.pack, self._workload, self._optimizer = pack, workload, optimizer
-        self._initial, self._curve_start = initial(pack.seed)
-        self._marks = evaluation_steps(pack.problem)
-        problem, count = pack.problem, len(pack.runs)
-        step_cost = count * (problem.batch_size * problem.extent.row_cost + problem.extent.weights)
-        self._chunk = max(1, 10**7 // step_cost) if problem.task.kind.linear else 1
+    def __init__(self, pack: Pack, loaded: LoadedProblem, optimizer: Optimizer) -> None:
+        self.pack, self.engine, self.checkpointed_at = pack, loaded.engine, time.monotonic()
+        self._loaded, self._optimizer, self._marks, self._chunk = loaded, optimizer, evaluation_steps(pack.problem), 1
         # A pack that keeps killing its worker may be too large for the machine's memory.
-        width = max(1, count >> 2 * max(0, pack.attempts - 3))
+        count, narrowings = len(pack.runs), max(0, pack.attempts - 3)
+        width = max(1, count // 4**narrowings)
         groups = [list(range(start, min(count, start + width))) for start in range(0, count, width)]
         self._progress = _Progress([Outcome("pending")] * count, groups)
         self._trainer: Trainer | None = None
+        self._saved_state: Any = None
+        self._due_scores: list[Callable[[], Scores]] = []
         if pack.checkpoint and pack.checkpoint.startswith(fingerprint().encode()):
-            self._progress, state = pickle.loads(memoryview(pack.checkpoint)[len(fingerprint()) :])
-            if state is not None:
-                # Built whole and then thinned, as the first time: a lone survivor would else round differently.
-                self._trainer = self._new_trainer()
-                if self._progress.live != self._progress.group:
-                    self._trainer.keep(np.searchsorted(self._progress.group, self._progress.live))
-                self._trainer.restore(state)
+            self._progress, self._saved_state = pickle.loads(memoryview(pack.checkpoint)[len(fingerprint()) :])
 
     @property
     def ended(self) -> bool:
         return not (self._progress.live or self._progress.waiting)
 
-    def advance(self, deadline: float) -> None:
-        """Train until the pack ends or the monotonic clock passes `deadline`."""
-        while not self.ended:
-            try:
-                self._train_chunk()
-            except Exception:
-                error = traceback.format_exc()
-                if not self._end_if_diverged():
-                    self._narrow(error)
-            if time.monotonic() >= deadline:
-                return
+    @property
+    def is_open(self) -> bool:
+        """Whether it holds a trainer, and so memory."""
+        return self._trainer is not None
+
+    @property
+    def is_busy(self) -> bool:
+        try:
+            return bool(self._trainer and self._trainer.is_busy)
+        except RuntimeError:  # The device has failed, as the next step will show.
+            return False
+
+    def advance(self, has_company: bool = False) -> bool:
+        """Do the next piece of work. False if it must wait until other packs have left more memory."""
+        try:
+            self._take_scores() if self._due_scores else self._train_chunk()
+        except DeviceSpoiled:
+            raise
+        except (Exception, SystemExit) as error:
+            is_mended = self.engine.recovers_from(error)
+            if is_mended or (self.engine.lacks_memory(error) and has_company):
+                self._start_again([self._progress.live])
+                return is_mended
+            self._fail_or_narrow(error)
+        note_progress()
+        return True
 
     def report(self, with_checkpoint: bool = False) -> PackReport:
+        if with_checkpoint and self._due_scores:
+            self.advance()
         progress = self._progress
         outcomes = [
-            Outcome("pending", curve=progress.curves[run]) if run in progress.live else outcome
+            Outcome("pending", curve=progress.curves.get(run)) if run in progress.live else outcome
             for run, outcome in enumerate(progress.outcomes)
         ]
         done = sum(outcome.status != "pending" for outcome in outcomes)
         share = (done + len(progress.live) * progress.step / self.pack.problem.steps) / len(outcomes)
         checkpoint = None
         if with_checkpoint and not self.ended:
-            state = self._trainer.state() if self._trainer else None
+            state = self._trainer.state() if self._trainer else self._saved_state
             checkpoint = fingerprint().encode() + pickle.dumps((progress, state), pickle.HIGHEST_PROTOCOL)
         return PackReport(self.pack.id, outcomes, share, checkpoint)
 
-    def _new_trainer(self) -> Trainer:
-        runs = [self.pack.runs[run] for run in self._progress.group]
-        return self._workload.trainer(self._optimizer, runs, self.pack.seed)
+    def close(self) -> None:
+        trainer, self._trainer, self._due_scores = self._trainer, None, []
+        if trainer:
+            trainer.close()
 
-    def _train_chunk(self) -> None:
-        progress, problem = self._progress, self.pack.problem
+    def _open(self) -> Trainer:
+        progress, seed = self._progress, self.pack.seed
         if not progress.live:
             progress.group = progress.live = progress.waiting.pop(0)
             progress.step = 0
-            progress.order = BatchOrder(self.pack.seed, self._workload.rows, problem.batch_size)
-            for run in progress.live:
-                progress.curves[run] = {"step": [0], **{name: [value] for name, value in self._curve_start.items()}}
-            self._trainer = self._new_trainer()
-        assert self._trainer and progress.order
+        start = self._loaded.initial(seed)[1]
+        if not progress.step:
+            progress.curves |= {
+                run: {"step": [0], **{name: [value] for name, value in start.items()}} for run in progress.live
+            }
+        runs = [self.pack.runs[run] for run in progress.group]
+        trainer = self._trainer = self.engine.start(self.pack.problem, self._optimizer, runs, seed)
+        self._chunk = trainer.first_chunk
+        if self._saved_state is not None:
+            # Built whole and then thinned, as the first time: a lone survivor would else round differently.
+            if progress.live != progress.group:
+                trainer.keep(np.searchsorted(progress.group, progress.live))
+            trainer.restore(self._saved_state)
+            self._saved_state = None
+        return trainer
+
+    def _train_chunk(self) -> None:
+        trainer, progress = self._trainer or self._open(), self._progress
         mark = next(mark for mark in self._marks if mark > progress.step)
-        steps = min(self._chunk, mark - progress.step, max(1, MOST_ROWS_IN_CHUNK // problem.batch_size))
-        factors = problem.lr_schedule.factors(progress.step, progress.step + steps, problem.steps)
-        began = time.monotonic()
-        self._trainer.train(progress.order.take(steps), factors, progress.step)
+        steps, began = min(self._chunk, mark - progress.step, trainer.longest_chunk), time.monotonic()
+        trainer.train(steps)
         steps_per_second = steps / max(1e-6, time.monotonic() - began)
-        self._chunk = max(1, min(8 * self._chunk, int(steps_per_second * CHUNK_SECONDS)))
+        self._chunk = max(1, min(8 * self._chunk, int(steps_per_second * CHUNK_SECONDS), trainer.longest_chunk))
         progress.step += steps
         if progress.step == mark:
-            self._evaluate(self._trainer)
+            is_last = mark == self.pack.problem.steps
+            self._due_scores = [trainer.evaluate(for_curve) for for_curve in (True, False)[: 1 + is_last]]
+            if not trainer.is_busy:
+                self._take_scores()
 
-    def _evaluate(self, trainer: Trainer) -> None:
-        progress = self._progress
-        metrics = trainer.evaluate(for_curve=True)
-        for name, values in {"step": np.full(len(progress.live), progress.step), **metrics}.items():
+    def _take_scores(self) -> None:
+        assert self._trainer
+        progress, (sample, *whole) = self._progress, (due() for due in self._due_scores)
+        self._due_scores = []
+        for name, values in {"step": np.full(len(progress.live), progress.step), **sample}.items():
             for run, value in zip(progress.live, values.tolist(), strict=True):
-                progress.curves[run][name].append(finite_or_none(value))
-        is_last = progress.step == self.pack.problem.steps
-        healthy = _has_finite_losses(metrics)
-        if is_last:
-            metrics = trainer.evaluate(for_curve=False)
-            healthy &= _has_finite_losses(metrics)
-        elif healthy.all():
+                progress.curves[run][name].append(value if math.isfinite(value) else None)
+        healthy = np.all([_has_finite_losses(each) for each in (sample, *whole)], axis=0)
+        if healthy.all() and not whole:
             return
         for at, run in enumerate(progress.live):
             if not healthy[at]:
-                self._end(run, "diverged", dict.fromkeys(metrics))
-            elif is_last:
-                final = {name: finite_or_none(float(values[at])) for name, values in metrics.items()}
-                self._end(run, "finished", final)
+                self._end(run, "diverged")
+            elif whole:
+                self._end(run, "finished", _metrics_of(whole[0], at))
         progress.live = [run for run in progress.live if progress.outcomes[run].status == "pending"]
         if progress.live:
-            trainer.keep(np.flatnonzero(healthy))
+            self._trainer.keep(np.flatnonzero(healthy))
         else:
-            self._trainer = None
+            self.close()
 
-    def _end(self, run: int, status: RunStatus, final: Metrics) -> None:
-        measures = Measures(initial=self._initial, final=final, constant=self._workload.constant)
-        if self._workload.scale_spread:
-            measures["scale_spread"] = self._workload.scale_spread
-        self._progress.outcomes[run] = Outcome(status, measures, self._progress.curves.pop(run))
+    def _end(self, run: int, status: RunStatus, final: Metrics | None = None) -> None:
+        initial, shares = self._loaded.initial(self.pack.seed)[0], self._trainer and self._trainer.shares
+        measures = {"initial": initial, "final": final or dict.fromkeys(initial), **self.engine.facts}
+        measures |= {"shares": shares} if shares else {}
+        self._progress.outcomes[run] = Outcome(status, cast(Measures, measures), self._progress.curves.pop(run))
 
-    def _end_if_diverged(self) -> bool:
+    def _fail_or_narrow(self, error: BaseException) -> None:
+        """Starting again in halves cures a lack of memory, and finds the one run at fault if there is one."""
+        runs = self._progress.live
+        if len(runs) > 1 and not isinstance(error, InputError):
+            self._start_again([runs[: len(runs) // 2], runs[len(runs) // 2 :]])
+            return
+        if len(runs) == 1 and self._has_diverged():
+            self._end(runs[0], "diverged")
+        else:
+            for run in runs:
+                self._progress.outcomes[run] = failure_of(error)
+        self._start_again([])
+
+    def _has_diverged(self) -> bool:
         """Some losses and optimizers raise an error on NaN. Counted as failed, such runs would flatter the score."""
-        progress = self._progress
-        with suppress(Exception):
-            if self._trainer and len(progress.live) == 1 and not _has_finite_losses(self._trainer.evaluate(True))[0]:
-                self._end(progress.live[0], "diverged", dict.fromkeys(self._initial))
-                progress.live, self._trainer = [], None
-                return True
+        with suppress(Exception, SystemExit):
+            return self._trainer is not None and not _has_finite_losses(self._trainer.evaluate(for_curve=True)())[0]
         return False
 
-    def _narrow(self, error: str) -> None:
-        """Start again in halves. That cures a lack of memory, and finds the one run at fault if there is one."""
-        progress, self._trainer = self._progress, None
-        runs, progress.live = progress.live, []
-        if len(runs) == 1:
-            progress.outcomes[runs[0]] = Outcome("failed", error=error)
-        else:
-            progress.waiting[:0] = [runs[: len(runs) // 2], runs[len(runs) // 2 :]]
-
-
-def _has_finite_losses(metrics: dict[str, np.ndarray]) -> np.ndarray:
-    return np.isfinite(metrics["train_loss"]) & np.isfinite(metrics.get("val_loss", 0.0))
+    def _start_again(self, groups: list[list[int]]) -> None:
+        self.close()
+        self._progress.waiting[:0], self._progress.live, self._saved_state = groups, [], None

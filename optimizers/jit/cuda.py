@@ -145,7 +145,9 @@ class CudaUpdate:
             table[:, : len(firsts)] = [firsts, *columns]
             address = np.array([argument.ctypes.data], np.uint64)
             if total:
-                _checked(self._launch(self._function, total, runs, 1, _THREADS, 1, 1, 0, stream, address.ctypes.data, 0))
+                _checked(
+                    self._launch(self._function, total, runs, 1, _THREADS, 1, 1, 0, stream, address.ctypes.data, 0)
+                )
 
 
 @lru_cache(maxsize=64)

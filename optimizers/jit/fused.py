@@ -7,9 +7,9 @@ from functools import cache, lru_cache, partial
 
 import numpy as np
 
+from ..variant import Variant
 from .kernel import Kernel, Program
 from .values import FLOAT, FLOAT32, INT, ON_VALUES
-from ..variant import Variant
 
 _VECTOR_BYTES = 64
 _ITEMS_PER_THREAD = 1 << 18

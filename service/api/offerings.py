@@ -6,8 +6,9 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from ...optimizers import RULES
-from ...sweeps.planning.catalog import OptimizerInfo
-from ...sweeps.spec.task import MODELS, PLUGIN_MODEL, TaskSpec
+from ...sweeps.catalog import OptimizerInfo
+from ...sweeps.models import MODELS, PLUGIN
+from ...sweeps.spec.task import TaskSpec
 from ..storage import datasets
 from ..storage.documents import NamedDataset
 from ..sweeps.lookup import catalog_for, torch_optimizers
@@ -48,16 +49,16 @@ def optimizers(context: Service) -> list[OptimizerInfo]:
 def tasks(context: Service) -> Tasks:
     """Models with their keys and defaults, and data by name."""
     with catalog_for(context) as catalog:
-        plugins = [(name, found, PLUGIN_MODEL) for name, found in catalog.plugins() if isinstance(found, str)]
+        plugins = [(name, found, PLUGIN) for name, found in catalog.plugins() if isinstance(found, str)]
     models = [
         ModelInfo(
             name=name,
             summary=summary,
-            keys=list(kind.keys),
-            steps=kind.steps,
-            batch_size=kind.batch_size,
-            seeds=kind.seeds,
+            keys=list(model.keys.model_fields),
+            steps=model.steps,
+            batch_size=model.batch_size,
+            seeds=model.seeds,
         )
-        for name, summary, kind in [*((name, kind.summary, kind) for name, kind in MODELS.items()), *plugins]
+        for name, summary, model in [*((name, model.summary, model) for name, model in MODELS.items()), *plugins]
     ]
     return Tasks(models=models, data=datasets.names(context), keys=TaskSpec.model_json_schema()["properties"])

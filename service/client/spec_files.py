@@ -33,7 +33,7 @@ def read_spec(source: SpecSource, upload: Callable[[Path], str]) -> dict[str, An
             return code_reference(value, folder)
         if key == "pretrained":
             return str(path) if path.is_dir() else value
-        if key not in ("data", "validation") or value.lower() in KNOWN:
+        if key not in ("data", "validation", "test") or value.lower() in KNOWN:
             return value
         if path.is_file():
             return upload(path)

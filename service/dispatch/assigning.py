@@ -30,7 +30,9 @@ class Assignment:
     sweep: str = ""
     """That of its latest order to train; empty until it has had one."""
     packs: list[int] = field(default_factory=list)
-    """Those of its order or, between orders, the one that it holds."""
+    """Those of its order or, between orders, those that it holds."""
+    takes_more: bool = False
+    """Whether it can train further packs beside those that it holds, as a GPU can."""
     is_busy: bool = False
     since: float = field(default_factory=time.monotonic)
     """When it last became busy, or idle."""
@@ -119,14 +121,23 @@ class Assigner:
             goes_on = most_deserving(fitting, tally, incumbent) is incumbent
             tally.add(incumbent, len(assignment.packs))
             if goes_on:
-                return Order("continue")
+                return self._order_to_continue(assignment, incumbent, tally)
         return Order("suspend" if queue.is_unended(assignment.sweep) else "drop")
 
-    def _order_for(self, demand: Demand) -> Order | None:
+    def _order_to_continue(self, assignment: Assignment, demand: Demand, tally: Tally) -> Order:
+        wants_more = assignment.takes_more and tally.free_packs(demand)
+        order = self._order_for(demand, held=len(assignment.packs)) if wants_more else None
+        if not order or order.packs[0].attempts:
+            return Order("continue")
+        assignment.packs += [pack.id for pack in order.packs]
+        tally.add(demand, len(order.packs), workers=0)
+        return replace(order, action="continue")
+
+    def _order_for(self, demand: Demand, held: int = 0) -> Order | None:
         """An equal part of the open packs for each worker. Given more, it would keep others idle for a slice."""
         taken = {pack for each in self.assignments.values() if each.sweep == demand.sweep for pack in each.packs}
-        share = math.ceil(demand.packs / max(1, self.allocation.wanted[demand.kind]))
-        return self._make_order(demand.sweep, taken, min(MOST_PACKS_IN_ORDER, share))
+        share = math.ceil(demand.packs / max(1, self.allocation.wanted[demand.kind])) - held
+        return self._make_order(demand.sweep, taken, min(MOST_PACKS_IN_ORDER, share)) if share > 0 else None
 
     def _has_idled_too_long(self, assignment: Assignment, standing: int) -> bool:
         """A standing worker that has worked is replaced too, which returns the memory of its data."""

@@ -120,8 +120,10 @@ class Dispatcher:
             with self._failing_only(assignment.sweep):
                 packs.store_report(self._context, assignment.sweep, event.report, assignment.worker)
             self._served[assignment.sweep] = self._served.get(assignment.sweep, 0) + event.report.seconds
-            assignment.packs = [] if event.report.holding is None else [event.report.holding]
+            assignment.packs, assignment.takes_more = list(event.report.holding), event.report.takes_more
             assignment.is_busy, assignment.since = False, time.monotonic()
+            if event.report.spoilage:
+                assigner.kill(event.worker)
         else:
             if assignment.packs:
                 with self._failing_only(assignment.sweep):
@@ -141,7 +143,7 @@ class Dispatcher:
 
     def _stall_seconds(self, sweep_id: str) -> float:
         plan = packs.plan_of(self._context, sweep_id, self._sweeps[sweep_id].revision)
-        return getattr(plan, "stall_seconds", None) or self._context.config.stall_seconds
+        return (plan and plan.stall_seconds) or self._context.config.stall_seconds
 
     def _read_queue(self) -> Queue:
         holder = self._context.holder

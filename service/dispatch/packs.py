@@ -12,15 +12,16 @@ from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from ...sweeps.plan import Plan
+from ...sweeps.planning.outdated import outdated_methods
 from ...sweeps.planning.packs import options_of
-from ...sweeps.protocol import Order, Outcome, Pack, PackedRun, PackReport, Report, WorkerReady
+from ...sweeps.protocol import Order, Outcome, Pack, PackedRun, PackReport, Report, Spoilage, WorkerReady
 from ...workers.data.known import GENERATED
 from ...workers.software import fingerprint
 from ..context import Context
 from ..db.models import EventRow, PackRow, RunRow, SweepRow
 from ..schemas import Environment
 from ..storage.blobs import replacing
-from .rounds import add_packs_again
+from .rounds import add_packs_again, retrain_outdated
 
 TRIES_AFTER_ERRORS = 3
 # More, since a worker often dies for reasons that have nothing to do with its pack.
@@ -52,6 +53,8 @@ def _members(session: Session, pack_ids: Collection[int]) -> defaultdict[int, li
 
 def next_order(context: Context, sweep_id: str, plan: Plan, taken: Collection[int], most: int) -> Order | None:
     """Up to `most` open packs that no worker has. One that has begun, or has been tried before, goes alone."""
+    if outdated_methods(plan):
+        plan = retrain_outdated(context, sweep_id) or plan
     is_free = (PackRow.sweep_id == sweep_id, PackRow.open, PackRow.id.not_in(taken))
     with context.database.read() as session:
         rows = session.scalars(select(PackRow).where(*is_free).order_by(PackRow.id).limit(most)).all()
@@ -71,9 +74,9 @@ def next_order(context: Context, sweep_id: str, plan: Plan, taken: Collection[in
         )
     if not packs:
         return None
-    data = {name for pack in packs for name in (pack.problem.task.data, pack.problem.task.validation_data)}
+    data = {name for pack in packs for name in pack.problem.task.tables}
     blobs = [context.blobs.path(name).name for name in (*data, plan.plugins) if name and name not in GENERATED]
-    return Order("train", packs, blobs, plan.plugins)
+    return Order("train", packs, blobs, plan.plugins, may_capture=not plan.without_graphs)
 
 
 def store_report(context: Context, sweep_id: str, report: Report, worker: WorkerReady) -> None:
@@ -85,8 +88,10 @@ def store_report(context: Context, sweep_id: str, report: Report, worker: Worker
         sweep.worker_seconds += report.seconds
         hardware = sorted({*(sweep.environment or {}).get("hardware", []), worker.hardware})
         sweep.environment = Environment(software=worker.software, hardware=hardware).model_dump()
-        for message in filter(None, trouble):
+        for message in [*filter(None, trouble), *(f"{note[0].upper()}{note[1:]}." for note in report.notes)]:
             _note_once(session, sweep_id, message)
+        if report.spoilage:
+            _store_spoilage(session, sweep, report.spoilage)
         _store(session, sweep, report.packs, fingerprint(worker.software))
     for each in report.packs:
         if each.ended:
@@ -105,6 +110,16 @@ def _save_checkpoint(context: Context, sweep_id: str, report: PackReport) -> str
     return None
 
 
+def _store_spoilage(session: Session, sweep: SweepRow, spoilage: Spoilage) -> None:
+    message = f"A worker was replaced, since its GPU can no longer be used: {spoilage.cause}."
+    if spoilage.by_capture:
+        sweep.plan, sweep.revision = sweep.plan | {"without_graphs": spoilage.cause}, sweep.revision + 1
+        message = f"Steps are not replayed as graphs, which is slower: {spoilage.cause}. A worker was replaced."
+    _note_once(session, sweep.id, message)
+    for pack in session.scalars(select(PackRow).where(PackRow.id.in_(spoilage.suspects))):
+        pack.attempts = max(1, pack.attempts)  # So that it goes to its next worker alone.
+
+
 def _note_once(session: Session, sweep_id: str, message: str) -> None:
     if not session.scalar(select(EventRow.id).where(EventRow.sweep_id == sweep_id, EventRow.message == message)):
         session.add(EventRow(sweep_id=sweep_id, message=message))
@@ -114,7 +129,7 @@ def _store(session: Session, sweep: SweepRow, reports: Sequence[PackReport], sof
     ids = [report.pack for report in reports]
     packs = {pack.id: pack for pack in session.scalars(select(PackRow).where(PackRow.id.in_(ids), PackRow.open))}
     members, changes = _members(session, packs), []
-    failures: list[tuple[PackRow, list[int]]] = []
+    failures: list[tuple[PackRow, list[int], bool]] = []
     for report in (report for report in reports if report.pack in packs):
         pack = packs[report.pack]
         _record_progress(sweep, pack, report)
@@ -122,13 +137,17 @@ def _store(session: Session, sweep: SweepRow, reports: Sequence[PackReport], sof
         rows = [{"run": run.id, **_columns(outcome, report.ended, software)} for run, outcome in runs]
         changes += rows
         if failed := [row["run"] for row in rows if row["status"] == "failed"]:
-            failures.append((pack, failed))
+            failures.append((pack, failed, all(outcome.may_retry for outcome in report.outcomes)))
     if changes:
         session.connection().execute(update(RunRow).where(RunRow.id == bindparam("run")), changes)
     counts = Counter(row["status"] for row in changes)
     sweep.finished, sweep.diverged = sweep.finished + counts["finished"], sweep.diverged + counts["diverged"]
-    for pack, run_ids in failures:
-        _retry_or_give_up(session, sweep, pack, session.scalars(select(RunRow).where(RunRow.id.in_(run_ids))).all())
+    for pack, run_ids, may_retry in failures:
+        runs_again = session.scalars(select(RunRow).where(RunRow.id.in_(run_ids))).all()
+        if may_retry and pack.attempts + 1 < TRIES_AFTER_ERRORS:
+            add_packs_again(session, sweep, runs_again, pack.attempts + 1)
+        else:
+            _give_up(session, sweep, runs_again)
 
 
 def _record_progress(sweep: SweepRow, pack: PackRow, report: PackReport) -> None:
@@ -152,10 +171,7 @@ def _columns(outcome: Outcome, pack_ended: bool, software: str | None) -> dict[s
     }
 
 
-def _retry_or_give_up(session: Session, sweep: SweepRow, pack: PackRow, runs: Sequence[RunRow]) -> None:
-    if pack.attempts + 1 < TRIES_AFTER_ERRORS:
-        add_packs_again(session, sweep, runs, pack.attempts + 1)
-        return
+def _give_up(session: Session, sweep: SweepRow, runs: Sequence[RunRow]) -> None:
     if not sweep.failed:
         cause = (runs[0].error or "").strip().splitlines()[-1][:300]
         session.add(EventRow(sweep_id=sweep.id, message=f"The first runs failed: {cause}"))

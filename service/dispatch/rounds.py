@@ -9,8 +9,11 @@ from typing import Any
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
-from ...sweeps.plan import Plan
-from ...sweeps.planning.packs import Device, content_keys, into_packs
+from ...sweeps.plan import EDITION, Plan
+from ...sweeps.planning.costs import wants_gpu
+from ...sweeps.planning.outdated import outdated_methods
+from ...sweeps.planning.packs import content_keys, into_packs
+from ...sweeps.planning.widths import Device
 from ...sweeps.protocol import Node, Run
 from ...sweeps.results import ACTIVE_STATES, Results
 from ...sweeps.spec.sweep import Resources
@@ -34,6 +37,9 @@ def advance(context: Context, sweep_id: str, nodes: Sequence[Node], decide: Deci
             return
         plan = Plan.model_validate(seen.plan)
         runs = stored_runs(session, sweep_id, plan)
+    if outdated_methods(plan):
+        retrain_outdated(context, sweep_id)
+        return
     resources = Resources(**seen.resources) if seen.resources else plan.resources or _default_resources(plan, nodes)
     device: Device = "cuda" if resources.gpu else "cpu"
     decision = decide(sweep_id, plan, runs)
@@ -60,13 +66,13 @@ def end(context: Context, session: Session, sweep: SweepRow, error: str | None) 
     sweep.state, sweep.error, sweep.ended_at = "failed" if error else "finished", error, time.time()
     session.add(EventRow(sweep_id=sweep.id, message=f"Failed: {error}" if error else "Finished."))
     log.info("Sweep %s %s", sweep.id, sweep.state)
-    comparison = baselines.after_firing(session, sweep) if sweep.schedule_id and not error else None
+    comparison = baselines.after_firing(session, sweep) if sweep.schedule_id else None
     webhooks.announce_sweep(context, session, sweep, comparison)
 
 
 def needs_nodes(plan: Plan) -> bool:
     """Whether its resources depend on what the cluster has."""
-    return plan.resources is None and not all(setting.problem.task.kind.linear for setting in plan.settings)
+    return plan.resources is None and wants_gpu(plan)
 
 
 def _default_resources(plan: Plan, nodes: Sequence[Node]) -> Resources:
@@ -132,3 +138,29 @@ def add_packs_again(session: Session, sweep: SweepRow, runs: Sequence[RunRow], a
     ):
         for run in members:
             run.pack_id, run.status, run.curve = pack_id, "pending", None
+
+
+def retrain_outdated(context: Context, sweep_id: str) -> Plan | None:
+    """Queues again the runs that an earlier release may have got wrong, so that no new run is ranked with them."""
+    with context.database.write() as session:
+        if not (sweep := session.get(SweepRow, sweep_id, with_for_update=True)):
+            return None
+        plan = Plan.model_validate(sweep.plan)
+        is_old = (RunRow.sweep_id == sweep_id, RunRow.method.in_(outdated_methods(plan)), RunRow.measures.is_not(None))
+        runs = session.scalars(select(RunRow).where(*is_old)).all()
+        for run in runs:
+            sweep.finished, sweep.diverged = (
+                sweep.finished - (run.status == "finished"),
+                sweep.diverged - (run.status == "diverged"),
+            )
+            if run.pack_id is None:  # A reused run gets a pack of its own.
+                sweep.reused, run.pack_id = sweep.reused - 1, -run.id
+            run.measures = run.software = None
+        add_packs_again(session, sweep, runs, attempts=0)
+        sweep.plan, sweep.revision = sweep.plan | {"edition": EDITION}, sweep.revision + 1
+        if runs:
+            message = (
+                f"{len(runs):,} runs from release 0.1.0 are trained again: it trained Muon and plug-ins in another way."
+            )
+            session.add(EventRow(sweep_id=sweep_id, message=message))
+    return plan.model_copy(update={"edition": EDITION})

@@ -97,9 +97,10 @@ def store_stall(context: Context, stall: Stall) -> None:
             # With an attempt to its name, a pack goes to its next worker alone.
             pack.attempts, pack.lost_at = max(1, pack.attempts), max(pack.lost_at, pack.partly_trained)
             if pack.stalls >= TRIES_AFTER_STALLS:
-                pack.attempts = packs.TRIES_AFTER_ERRORS
                 runs = session.scalar(select(func.count()).where(RunRow.pack_id == pack.id)) or 0
-                failure = Outcome("failed", error=f"Its worker was replaced {pack.stalls} times: {stall.cause}")
+                failure = Outcome(
+                    "failed", error=f"Its worker was replaced {pack.stalls} times: {stall.cause}", may_retry=False
+                )
                 hopeless.append(PackReport(pack.id, [failure] * runs, 1.0))
     if hopeless:
-        packs.store_report(context, assignment.sweep, Report(hopeless, None, 0.0), assignment.worker)
+        packs.store_report(context, assignment.sweep, Report(hopeless, [], 0.0), assignment.worker)

@@ -34,9 +34,9 @@ def get(session: Session, sweep_id: str, to_change: bool = False) -> SweepRow:
 
 
 def make_plan(context: Context, spec: Spec, will_train: bool = False, for_later: bool = False) -> Plan:
-    with catalog_for(context, for_later=for_later) as catalog:
+    with catalog_for(context, for_later=for_later, resources=spec.resources) as catalog:
         plan = resolve.resolve(spec, catalog, context.config.max_runs)
-        catalog.try_out(plan)
+        plan = catalog.try_out(plan, plan.methods)
         if will_train:
             catalog.store_code()
     if spec.resources:
@@ -143,9 +143,10 @@ def extend(context: Context, sweep_id: str, extension: Extension, user: str) -> 
         sweep = get(session, sweep_id)
         stored_plan, spec = sweep.plan, Spec.model_validate(sweep.spec)
     old = Plan.model_validate(stored_plan)
-    with catalog_for(context, old.plugins) as catalog:
+    with catalog_for(context, old.plugins, resources=old.resources) as catalog:
         spec, plan = resolve.extend(spec, old, extension, catalog, context.config.max_runs)
-        catalog.try_out(plan.model_copy(update={"methods": plan.methods[len(old.methods) :]}))
+        catalog.require_same_data(old)
+        plan = catalog.try_out(plan, plan.methods[len(old.methods) :])
         catalog.store_code()
     with context.database.write() as session:
         sweep = get(session, sweep_id, to_change=True)

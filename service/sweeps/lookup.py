@@ -1,25 +1,31 @@
 """Looks up what a spec names. A request can name only what the operator installed."""
 
+import json
 import re
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 
 from ...optimizers import RULES
+from ...sweeps.catalog import OptimizerInfo, PluginTaskInfo
 from ...sweeps.datasets import DataSource
 from ...sweeps.errors import InputError, listing, unknown
-from ...sweeps.plan import Options, Plan
-from ...sweeps.planning.catalog import OptimizerInfo, PluginTaskInfo
-from ...sweeps.spec.task import MODELS
+from ...sweeps.models import MODELS
+from ...sweeps.models.plugin import PluginKeys
+from ...sweeps.plan import Method, Plan
+from ...sweeps.problem import Options
+from ...sweeps.spec.sweep import Resources
 from ...workers.plugins.inspector import Inspector
 from ...workers.plugins.snapshot import Snapshot
 from ..context import Context
+from ..dispatch import lease
 from ..storage import datasets
+from .trying import try_out
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _listing_torch = threading.Lock()
@@ -48,11 +54,14 @@ def _entry_points() -> dict[str, str]:
 class ServiceCatalog:
     """For one submission: each plug-in is copied when it is first named."""
 
-    def __init__(self, context: Context, may_name_code: bool, earlier_code: str | None = None) -> None:
-        self._context, self._may_name_code = context, may_name_code
+    def __init__(
+        self, context: Context, may_name_code: bool, earlier_code: str | None = None, resources: Resources | None = None
+    ) -> None:
+        self._context, self._may_name_code, self._resources = context, may_name_code, resources
         content = context.blobs.path(earlier_code).read_bytes() if earlier_code else "{}"
         self._snapshot = Snapshot.model_validate_json(content)
         self._inspector = Inspector(self._snapshot)
+        self._described: dict[str, PluginTaskInfo] = {}
         self._installed = dict(_entry_points())
         for entry in context.config.plugins:
             name, _, target = entry.rpartition("=")
@@ -61,37 +70,66 @@ class ServiceCatalog:
 
     def close(self) -> None:
         self._inspector.close()
+        if "_task_inspector" in vars(self):
+            self._task_inspector.close()
+
+    @cached_property
+    def _task_inspector(self) -> Inspector:
+        """A task may need the GPU that will train it, or files that only a GPU's node has."""
+        if self._resources and not self._resources.gpu:
+            return self._inspector
+        if address := self._context.config.ray_address:
+            with self._context.database.read() as session:
+                nodes = [node for pool in lease.statuses(session).values() for node in pool.nodes if node.gpu]
+            if not nodes:
+                return self._inspector
+            self._inspector.close()  # It holds a turn, which the other would wait for.
+            self._inspector = Inspector(self._snapshot, takes_turns=False)
+            inspector = Inspector(self._snapshot, on_node=(address, nodes[0].id))
+        else:
+            inspector = self._inspector
+        inspector.call("task.model", "use_gpu")
+        return inspector
 
     def data(self, name: str, field: str) -> DataSource:
         return datasets.find(self._context, name, field)
 
     def optimizer(self, name: str, field: str) -> OptimizerInfo:
         plain = name.lower().replace("-", "_")
-        if plain in RULES:
+        if plain in RULES and name.lower() not in map(str.lower, self._installed):
             return OptimizerInfo.of_rule(RULES[plain], plain)
         if not plain.startswith("torch.optim") and (reference := self._plugin(name, field)):
             info = self._inspector.call(field, "describe", reference)
             if not isinstance(info, OptimizerInfo):
-                raise InputError(field, f"{name} is neither a rule nor a torch.optim.Optimizer class")
+                raise InputError(
+                    field, f"{name} is not a rule, a torch.optim.Optimizer class or a function (model, lr, ...)"
+                )
             return info.model_copy(update={"name": name.rpartition(":")[2]})
         by_class = {info.reference.lower(): info for info in torch_optimizers().values()}
         if info := by_class.get(f"torch.optim:{re.sub('^torch.optim[.:]', '', plain)}"):
             return info
         raise InputError(field, unknown("optimizer", name, [*RULES, *self._installed, *torch_optimizers()]))
 
-    def plugin_task(self, name: str, options: Options, field: str) -> PluginTaskInfo:
+    def find_plugin_task(self, name: str, field: str) -> str:
         if not (reference := self._plugin(name, field)):
             raise InputError(field, unknown("model", name, [*MODELS, *self._installed]))
-        return self._inspector.call(field, "describe_task", reference, options)
+        return reference
 
-    def encoder(self, name: str, field: str) -> str:
+    def plugin_task(self, name: str, options: Options, field: str) -> PluginTaskInfo:
+        reference = self.find_plugin_task(name, field)
+        key = json.dumps([reference, options])
+        if key not in self._described:
+            self._described[key] = self._task_inspector.call(field, "describe_task", reference, options)
+        return self._described[key]
+
+    def allow_encoder(self, name: str, field: str) -> None:
         if not find_spec("transformers"):
             raise InputError(
                 "task.model", 'bert needs transformers: in the stepsweep folder, run pip install ".[bert]"'
             )
         allowed = self._context.config.encoders
         if self._may_name_code or (_HUB_NAME.fullmatch(name) and any(fnmatchcase(name, each) for each in allowed)):
-            return name
+            return
         raise InputError(field, f"this service loads only {listing(allowed, 10)}; its operator sets STEPSWEEP_ENCODERS")
 
     def plugin_code(self) -> str | None:
@@ -106,12 +144,23 @@ class ServiceCatalog:
                 continue
             yield name, found.model_copy(update={"name": name}) if isinstance(found, OptimizerInfo) else found
 
-    def try_out(self, plan: Plan) -> None:
-        """Run a few steps of whatever is not built in, so that an error shows once, and now."""
-        first_of_label = {method.label: method for method in reversed(plan.methods)}
-        for method in reversed(first_of_label.values()):
-            if method.optimizer not in RULES:
-                self._inspector.call(f"optimizers ({method.label})", "try_method", method, plan.problem_of(method))
+    def try_out(self, plan: Plan, methods: list[Method]) -> Plan:
+        return try_out(plan, methods, self._inspector_for, self._context.blobs.path)
+
+    def require_same_data(self, plan: Plan) -> None:
+        """A plug-in reads its data anew in each worker, so runs that are added later might see other rows."""
+        for setting in {each.problem.task.model_dump_json(): each for each in plan.settings if each.digest}.values():
+            task = setting.problem.task
+            now = self._task_inspector.call("task.model", "describe_task", task.model, PluginKeys.of(task).options)
+            if now.digest != setting.digest:
+                cause = "has changed since this sweep began, or is drawn at random with no seed"
+                raise InputError(
+                    "",
+                    f"the data of {task.model} {cause}, so new runs would not be comparable; start a new sweep",
+                )
+
+    def _inspector_for(self, is_plugin_task: bool) -> Inspector:
+        return self._task_inspector if is_plugin_task else self._inspector
 
     def store_code(self) -> None:
         if code := self.plugin_code():
@@ -138,7 +187,9 @@ class ServiceCatalog:
 
 
 @contextmanager
-def catalog_for(context: Context, earlier_code: str | None = None, for_later: bool = False) -> Iterator[ServiceCatalog]:
+def catalog_for(
+    context: Context, earlier_code: str | None = None, for_later: bool = False, resources: Resources | None = None
+) -> Iterator[ServiceCatalog]:
     """`for_later` is for a schedule's spec, which a server will look up and not this process."""
-    with closing(ServiceCatalog(context, context.is_private and not for_later, earlier_code)) as catalog:
+    with closing(ServiceCatalog(context, context.is_private and not for_later, earlier_code, resources)) as catalog:
         yield catalog

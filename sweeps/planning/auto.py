@@ -6,7 +6,9 @@ import numpy as np
 
 from ..analysis.curves import SENSITIVITY_WINDOW
 from ..analysis.scores import Scores, Targets
-from ..plan import AUTO_POINTS, Problem
+from ..models import definition_of
+from ..plan import AUTO_POINTS
+from ..problem import Problem
 from ..spec.sweep import step_size_at
 
 COARSE = 2.0
@@ -18,7 +20,7 @@ FEWEST_REFINING_POINTS = 12
 
 
 def first_points(problem: Problem) -> list[float]:
-    decades = (-6, -4, -2, 0) if problem.task.kind.linear else (-5, -3, -1)
+    decades = (-6, -4, -2, 0) if definition_of(problem.task.model).is_linear else (-5, -3, -1)
     return [step_size_at(decade) for decade in decades]
 
 

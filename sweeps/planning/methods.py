@@ -6,20 +6,21 @@ from itertools import product
 from typing import Any
 
 from ...optimizers import RULES
+from ..catalog import OptimizerInfo
 from ..errors import InputError, unknown
-from ..plan import Method, Options, Problem, Setting
+from ..models import definition_of
+from ..plan import Method, Setting
+from ..problem import Options, Problem, Recipe
 from ..spec.fields import as_number, key_of, word
+from ..spec.recipe import Group
 from ..spec.sweep import Dimension, MethodSpec, SearchRange, Spec, step_sizes_of
-from .catalog import OptimizerInfo
+from .axes import BUDGET_KEYS, option_axes, recipe_variants
+from .problems import with_recipe
+from .settings import SettingList
 
 
 def label_of(method: MethodSpec, info: OptimizerInfo) -> str:
     return method.label or info.name
-
-
-def option_axes(spec: Spec) -> dict[str, list[Any]]:
-    axes = {name.strip().partition("."): values for name, values in spec.grid.items()}
-    return {option: values for (part, _, option), values in axes.items() if part.lower() == "optimizer"}
 
 
 def option_named(name: str, info: OptimizerInfo) -> str | None:
@@ -27,9 +28,9 @@ def option_named(name: str, info: OptimizerInfo) -> str | None:
 
 
 def methods_of(
-    given: MethodSpec, info: OptimizerInfo, spec: Spec, settings: list[Setting], field: str
+    given: MethodSpec, info: OptimizerInfo, spec: Spec, settings: SettingList, field: str
 ) -> Iterator[Method]:
-    """One method for each setting and each combination of the option axes that this optimizer has."""
+    """One method for each task, and each combination of the axes of the recipe and of this optimizer's options."""
     own, label = _own_options(given, info, field), label_of(given, info)
     axes = {
         option: values
@@ -38,25 +39,60 @@ def methods_of(
     }
     lr = spec.lr if given.lr is None else given.lr
     step_sizes = step_sizes_of(lr)
-    for (index, setting), values in product(enumerate(settings), product(*axes.values())):
-        problem = setting.problem
+    for (index, setting, problem, point), values in product(
+        _problems(given, info, spec, settings, field), product(*axes.values())
+    ):
         on_axes = {
             name: _checked(info, name, value, problem, f"grid.optimizer.{name}")
             for name, value in zip(axes, values, strict=True)
         }
         chosen = {name: _checked(info, name, value, problem, f"{field}.{name}") for name, value in own.items()}
-        options = _defaults(info, problem) | on_axes | chosen
+        recipe, usual = (Recipe.model_construct(**dict(each)) for each in (problem, setting.problem))
         yield Method(
             label=label,
             optimizer=info.reference,
             packs=info.packs,
-            options=options,
-            axes=setting.axes | {f"optimizer.{name}": value for name, value in on_axes.items()},
+            options=_defaults(info, problem) | on_axes | chosen,
+            axes=setting.axes | point | {f"optimizer.{name}": value for name, value in on_axes.items()},
             setting=index,
             step_sizes=step_sizes,
             auto=lr == "auto",
             space=_space(spec, label, info, problem, fixed={*own, *axes}),
+            recipe=None if recipe == usual else recipe,
         )
+
+
+def _problems(
+    given: MethodSpec, info: OptimizerInfo, spec: Spec, settings: SettingList, field: str
+) -> Iterator[tuple[int, Setting, Problem, Options]]:
+    """Each of the method's problems, after its setting's place and the setting, and before its own axes."""
+    for task in settings.tasks:
+        for keys, point in recipe_variants(spec, given, definition_of(task.problem.task.model).recipe):
+            problem = with_recipe(task.problem, keys)
+            groups = [
+                _own_group(group, info, problem, f"{field}.groups" if given.groups else "groups")
+                for group in problem.groups
+            ]
+            problem = problem.model_copy(update={"groups": groups})
+            own_axes = {name: value for name, value in point.items() if name not in BUDGET_KEYS}
+            yield *settings.place(task, problem, point), problem, own_axes
+
+
+def _own_group(group: Group, info: OptimizerInfo, problem: Problem, field: str) -> Group:
+    """With those of its options that this optimizer has, as on a grid's axis."""
+    options = {}
+    for name, value in _with_betas_apart(group.options, info, field):
+        if key_of(name) == "lr":
+            raise InputError(field, "the step size is what is swept; give a group `lr_scale` in place of `lr`")
+        if option := option_named(name, info) or (name if info.open_ended else None):
+            options[option] = _checked(info, option, value, problem, f"{field}.{name}")
+            if info.packs and isinstance(options[option], str | list):
+                raise InputError(f"{field}.{name}", "must be one number in a group")
+    return Group(match=group.match, lr_scale=group.lr_scale, **options)
+
+
+def has_option(name: str, info: OptimizerInfo) -> bool:
+    return info.open_ended or bool(option_named("beta1" if key_of(name) == "betas" and info.packs else name, info))
 
 
 def search_target(key: str, label: str, info: OptimizerInfo) -> str | None:
@@ -70,25 +106,32 @@ def search_target(key: str, label: str, info: OptimizerInfo) -> str | None:
 def _defaults(info: OptimizerInfo, problem: Problem) -> Options:
     if not info.packs:
         return {}  # A torch.optim class keeps its own, some of which JSON cannot hold.
-    return info.options | ({"delta": "auto"} if info.reference == "kate" and problem.task.kind.linear else {})
+    return info.options | (
+        {"delta": "auto"} if info.reference == "kate" and definition_of(problem.task.model).is_linear else {}
+    )
 
 
 def _own_options(given: MethodSpec, info: OptimizerInfo, field: str) -> dict[str, Any]:
     options: dict[str, Any] = {}
-    for key, value in (given.model_extra or {}).items():
-        pairs = [(key, value)]
-        if key_of(key) == "betas" and "beta1" in info.options:
-            if not isinstance(value, list) or len(value) != 2:
-                raise InputError(f"{field}.betas", "must be a list of two numbers")
-            pairs = [("beta1", value[0]), ("beta2", value[1])]
-        for name, each in pairs:
-            option = option_named(name, info) or (name if info.open_ended else None)
-            if option is None:
-                raise InputError(field, f"{info.name}: {unknown('option', name, ['label', 'lr', *info.options])}")
-            if option in options:
-                raise InputError(field, f"{option} is given twice")
-            options[option] = each
+    for name, value in _with_betas_apart(given.model_extra or {}, info, field):
+        option = option_named(name, info) or (name if info.open_ended else None)
+        if option is None:
+            known = [*MethodSpec.model_fields, *info.options]
+            raise InputError(field, f"{info.name}: {unknown('option', name, known)}")
+        if option in options:
+            raise InputError(field, f"{option} is given twice")
+        options[option] = value
     return options
+
+
+def _with_betas_apart(options: dict[str, Any], info: OptimizerInfo, field: str) -> Iterator[tuple[str, Any]]:
+    for name, value in options.items():
+        if key_of(name) != "betas" or "beta1" not in info.options:
+            yield name, value
+        elif isinstance(value, list) and len(value) == 2:
+            yield from zip(("beta1", "beta2"), value, strict=True)
+        else:
+            raise InputError(f"{field}.betas", "must be a list of two numbers")
 
 
 def _checked(info: OptimizerInfo, name: str, value: Any, problem: Problem, field: str) -> Any:
@@ -100,7 +143,7 @@ def _checked(info: OptimizerInfo, name: str, value: Any, problem: Problem, field
         return value
     if info.reference == "kate" and name in ("eta", "delta"):
         if word(value) == "auto":
-            if name == "delta" and not problem.task.kind.linear:
+            if name == "delta" and not definition_of(problem.task.model).is_linear:
                 raise InputError(field, "`auto` is defined for linear models only; give a number, such as 1e-4")
             return "auto"
         if isinstance(value, list):
@@ -119,7 +162,7 @@ def _checked(info: OptimizerInfo, name: str, value: Any, problem: Problem, field
 def _check_one_for_each_column(name: str, values: list[Any], problem: Problem, field: str) -> None:
     task = problem.task
     columns = problem.extent.weights // (len(task.classes) if len(task.classes) > 2 else 1)
-    if not task.kind.linear or task.categorical or len(values) != columns:
+    if not definition_of(task.model).is_linear or task.categorical or len(values) != columns:
         raise InputError(
             field,
             "a list gives one value for each column of a linear model on numeric data, with the intercept last; "

@@ -1,36 +1,43 @@
 """From a spec to a plan."""
 
 import math
-from collections.abc import Iterator
-from itertools import product
-from typing import Any
 
+from ..catalog import Catalog
 from ..errors import InputError, unknown
-from ..plan import AUTO_POINTS, Method, Options, Plan, Setting, Tuning
+from ..models import definition_of
+from ..plan import AUTO_POINTS, EDITION, Method, Plan, Tuning
+from ..problem import Problem
 from ..spec.fields import key_of
+from ..spec.recipe import RecipeKeys
 from ..spec.sweep import Extension, MethodSpec, Spec, seeds_of, step_sizes_of
-from ..spec.task import TaskSpec
 from ..view import View
-from .catalog import Catalog
-from .methods import label_of, methods_of, option_axes, option_named, search_target
+from .axes import option_axes, recipe_variants, task_variants
+from .costs import settings_worth_compiling
+from .methods import has_option, label_of, methods_of, option_named, search_target
 from .problems import resolve_setting
+from .settings import SettingList
 
 MAX_METHODS = 2000
-_TASK_KEYS = {name.lower(): name for name in TaskSpec.model_fields}
 
 
 def resolve(spec: Spec, catalog: Catalog, max_runs: int) -> Plan:
     _check_size(spec, max_runs)
-    resolved = [resolve_setting(variant, axes, catalog) for variant, axes in _task_variants(spec)]
-    settings = [setting for setting, _ in resolved]
+    resolved = [resolve_setting(variant, axes, catalog) for variant, axes in task_variants(spec)]
     metrics = {name: higher for name, higher in resolved[0][1].items() if all(name in each for _, each in resolved)}
     metric = spec.metric or ("val_loss" if "val_loss" in metrics else "train_loss")
+    if metric.startswith("test_"):
+        raise InputError("metric", "the test set never chooses a step size; its figures are shown beside the results")
     if metric not in metrics:
         advice = "; set task.validation" if metric.startswith("val_") and "val_loss" not in metrics else ""
         raise InputError("metric", f"this task records {', '.join(metrics)}, not {metric!r}{advice}")
-    methods = _methods(spec.optimizers, spec, settings, catalog, taken=set())
+    found = SettingList([setting for setting, _ in resolved], earlier=[])
+    settings, methods = found.named(_methods(spec.optimizers, spec, found, catalog, taken=set()))
     _check_names_are_used(spec, catalog)
-    seeds = seeds_of(spec.seeds or max(setting.problem.task.kind.seeds for setting in settings))
+    notes = _options_left_out(spec, catalog)
+    settings = [
+        each.model_copy(update={"notes": [*each.notes, *_on_sampling(each.problem), *notes]}) for each in settings
+    ]
+    seeds = seeds_of(spec.seeds or max(definition_of(setting.problem.task.model).seeds for setting in settings))
     task = spec.task
     plan = Plan(
         name=spec.name or " on ".join(filter(None, [task.model, (task.data or "").partition("@")[0]]))[:200],
@@ -45,18 +52,37 @@ def resolve(spec: Spec, catalog: Catalog, max_runs: int) -> Plan:
         resources=spec.resources,
         reuse=spec.reuse,
         plugins=catalog.plugin_code(),
+        stall_seconds=spec.stall_seconds,
+        edition=EDITION,
     )
     _check_runs(plan.expected_runs, max_runs)
-    return plan
+    return _with_compiling(plan, spec.compile)
+
+
+def _with_compiling(plan: Plan, wanted: bool | None) -> Plan:
+    chosen = settings_worth_compiling(plan) if wanted is None else range(len(plan.settings) * wanted)
+    settings = [
+        each.model_copy(update={"problem": each.problem.model_copy(update={"compiles": at in chosen})})
+        for at, each in enumerate(plan.settings)
+    ]
+    return plan.model_copy(update={"settings": settings})
+
+
+def _on_sampling(problem: Problem) -> list[str]:
+    rows, scored = problem.extent.rows, definition_of(problem.task.model).scored_rows(problem)
+    return [f"the final training metrics are from a fixed sample of {scored:,} of the {rows:,} rows"] * (scored < rows)
 
 
 def extend(spec: Spec, plan: Plan, extension: Extension, catalog: Catalog, max_runs: int) -> tuple[Spec, Plan]:
     """The spec and the plan with more in them. Earlier methods keep their places, and the data its version."""
+    if plan.is_imported:
+        raise InputError("", "imported runs were trained elsewhere, so no more can be trained here")
     if not extension.given():
         raise InputError("", "give seeds, lr or optimizers to add")
     _check_size(spec.model_copy(update={"optimizers": extension.optimizers}), max_runs)
     labels = {method.label for method in plan.methods}
-    methods = [*plan.methods, *_methods(extension.optimizers, spec, plan.settings, catalog, taken=labels)]
+    found = SettingList(plan.settings, earlier=plan.settings)
+    settings, methods = found.named([*plan.methods, *_methods(extension.optimizers, spec, found, catalog, labels)])
     seeds = list(dict.fromkeys([*plan.seeds, *seeds_of(extension.seeds or [])]))
     optimizers = [*spec.optimizers, *extension.optimizers]
     if extension.lr is not None:
@@ -71,8 +97,11 @@ def extend(spec: Spec, plan: Plan, extension: Extension, catalog: Catalog, max_r
             given.model_copy(update={"lr": "auto" if method.auto else method.step_sizes})
             for given, method in zip(optimizers, by_label, strict=True)
         ]
-    extended = plan.model_copy(update={"methods": methods, "seeds": seeds, "plugins": catalog.plugin_code()})
+    extended = plan.model_copy(
+        update={"settings": settings, "methods": methods, "seeds": seeds, "plugins": catalog.plugin_code()}
+    )
     _check_runs(extended.expected_runs, max_runs)
+    _check_group_options(spec, extension.optimizers, catalog, with_shared=False)
     return spec.model_copy(update={"optimizers": optimizers, "seeds": seeds}), extended
 
 
@@ -82,7 +111,9 @@ def _check_size(spec: Spec, max_runs: int) -> None:
     if combinations * len(spec.optimizers) > MAX_METHODS:
         count = combinations * len(spec.optimizers)
         raise InputError("grid", f"with the optimizers it makes {count:,} combinations; the limit is {MAX_METHODS:,}")
-    settings = combinations // math.prod(len(values) for values in option_axes(spec).values())
+    settings = math.prod(
+        len(values) for name, values in spec.grid.items() if key_of(name).startswith(("task.", "batch_size"))
+    )
     seeds, runs = len(seeds_of(spec.seeds or 1)), 0
     for method in spec.optimizers:
         runs += settings * seeds * (len(step_sizes_of(spec.lr if method.lr is None else method.lr)) or AUTO_POINTS)
@@ -94,54 +125,8 @@ def _check_runs(runs: int, max_runs: int) -> None:
         raise InputError("", f"the sweep has at least {runs:,} runs; the limit is {max_runs:,} (STEPSWEEP_MAX_RUNS)")
 
 
-def _task_variants(spec: Spec) -> Iterator[tuple[Spec, Options]]:
-    """The spec at each point of the axes that change the problem."""
-    paths = [path for name in spec.grid if (path := _axis_path(name))]
-    if len(set(paths)) < len(paths):
-        raise InputError("grid", "an axis is given twice")
-    axes = {path: values for name, values in spec.grid.items() if (path := _axis_path(name))}
-    base, seen = spec.model_copy(update={"optimizers": spec.optimizers[:1], "grid": {}, "lr": 1.0}), set()
-    for values in product(*axes.values()):
-        document = base.given()
-        for path, value in zip(axes, values, strict=True):
-            parent = document
-            for part in path[:-1]:
-                parent = parent.setdefault(part, {})
-            parent[path[-1]] = value
-        try:
-            variant = Spec.read(document)
-        except InputError as error:
-            raise InputError(f"grid.{error.mistakes[0].field}", error.mistakes[0].message) from None
-        tidied = variant.model_dump(mode="json")
-        point = {".".join(path): _at(tidied, path) for path in axes}
-        if repr(point) in seen:
-            raise InputError("grid", f"{point} is given twice")
-        seen.add(repr(point))
-        yield variant, point
-
-
-def _at(document: Any, path: tuple[str, ...]) -> Any:
-    return _at(document[path[0]], path[1:]) if path else document
-
-
-def _axis_path(name: str) -> tuple[str, ...]:
-    """Where an axis sits in the spec; empty for an optimizer's option."""
-    part, *rest = name.strip().split(".")
-    match [key_of(part), *map(key_of, rest)]:
-        case ["optimizer", _]:
-            return ()
-        case ["batch_size"]:
-            return ("batch_size",)
-        case ["task", "options", _]:
-            return ("task", "options", rest[1])
-        case ["task", key] if key in _TASK_KEYS and key != "options":
-            return ("task", _TASK_KEYS[key])
-    known = ["batch_size", "optimizer.OPTION", *(f"task.{key}" for key in TaskSpec.model_fields)]
-    raise InputError("grid", unknown("axis", name, known))
-
-
 def _methods(
-    given: list[MethodSpec], spec: Spec, settings: list[Setting], catalog: Catalog, taken: set[str]
+    given: list[MethodSpec], spec: Spec, settings: SettingList, catalog: Catalog, taken: set[str]
 ) -> list[Method]:
     methods: list[Method] = []
     for index, method in enumerate(given):
@@ -153,7 +138,7 @@ def _methods(
         taken.add(label)
         methods += methods_of(method, info, spec, settings, field)
     if len({(method.label, repr(method.axes)) for method in methods}) < len(methods):
-        raise InputError("grid", "a value of an optimizer's axis is given twice")
+        raise InputError("grid", "two values of an axis come to the same")
     return methods
 
 
@@ -166,3 +151,30 @@ def _check_names_are_used(spec: Spec, catalog: Catalog) -> None:
     for key in spec.search.space if spec.search else ():
         if not any(search_target(key, label_of(method, info), info) for method, info in infos):
             raise InputError(f"search.space.{key}", unknown("option", key, ["lr", *options]))
+    _check_group_options(spec, spec.optimizers, catalog, with_shared=True)
+
+
+def _group_options(spec: Spec, method: MethodSpec) -> set[str]:
+    recipes = recipe_variants(spec, method, RecipeKeys())
+    return {name for keys, _ in recipes for group in keys.groups or () for name in group.options}
+
+
+def _check_group_options(spec: Spec, methods: list[MethodSpec], catalog: Catalog, with_shared: bool) -> None:
+    """A method must have the options of its own groups, and some method each option of the sweep's."""
+    infos = [catalog.optimizer(method.name, "") for method in methods]
+    for method, info in zip(methods, infos, strict=True):
+        among = [info] if method.groups else infos
+        for name in _group_options(spec, method) if method.groups or with_shared else ():
+            if not any(has_option(name, each) for each in among):
+                known = ["lr_scale", *(option for each in among for option in each.options)]
+                raise InputError("groups", unknown("option", name, known))
+
+
+def _options_left_out(spec: Spec, catalog: Catalog) -> list[str]:
+    return [
+        f"{label_of(method, info)} has no option {name}, so its groups go without"
+        for method in spec.optimizers
+        for info in [catalog.optimizer(method.name, "")]
+        for name in sorted(_group_options(spec, method))
+        if not has_option(name, info)
+    ]

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from ..analysis.scores import Scores, runs_by_method, score_methods, targets_of
-from ..plan import Method, Options, Plan
+from ..plan import Method, Plan
+from ..problem import Options
 from ..protocol import Run, Stage
 from . import auto, search
 

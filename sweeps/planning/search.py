@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from ..analysis.scores import Scores
 from ..analysis.trials import study_of, trials_of
-from ..plan import Method, Options, Plan
+from ..plan import Method, Plan
+from ..problem import Options
 from ..protocol import Run
 from ..spec.sweep import SearchRange
 

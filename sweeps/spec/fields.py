@@ -108,3 +108,10 @@ class Document(BaseModel):
     def given(self) -> dict[str, Any]:
         """What the user wrote, tidied."""
         return self.model_dump(mode="json", exclude_unset=True)
+
+
+def shorthand(key: str, document: type[Document]) -> BeforeValidator:
+    """Lets a bare word stand for `{key: word}`."""
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else value, json_schema_input_type=document | str
+    )

@@ -6,7 +6,22 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
 
-from .fields import Count, Distinct, Document, Name, Number, OneOrMany, Positive, Real, Seed, Word, as_number, word
+from .fields import (
+    Count,
+    Distinct,
+    Document,
+    Name,
+    Number,
+    OneOrMany,
+    Positive,
+    Real,
+    Seed,
+    Word,
+    as_number,
+    shorthand,
+    word,
+)
+from .recipe import RecipeKeys
 from .task import TaskSpec
 
 MAX_POINTS = 10_000
@@ -72,18 +87,7 @@ def seeds_of(seeds: int | list[int]) -> list[int]:
     return list(range(seeds)) if isinstance(seeds, int) else seeds
 
 
-def _shorthand(key: str, document: type[Document]) -> BeforeValidator:
-    """Lets a bare word stand for `{key: word}`."""
-    return BeforeValidator(
-        lambda value: {key: value} if isinstance(value, str) else value, json_schema_input_type=document | str
-    )
-
-
-class MethodSpec(Document):
-    """An optimizer. Any further key is one of its options."""
-
-    model_config = ConfigDict(extra="allow")
-
+class _Optimizer(Document):
     name: Name
     label: Name | None = None
     """Tells two settings of one optimizer apart."""
@@ -91,35 +95,13 @@ class MethodSpec(Document):
     """Wins over the sweep's `lr`."""
 
 
-Methods = Annotated[list[Annotated[MethodSpec, _shorthand("name", MethodSpec)]], Field(max_length=100), OneOrMany]
+class MethodSpec(RecipeKeys, _Optimizer):
+    """An optimizer. Keys of the recipe win over the sweep's, and any further key is one of its options."""
+
+    model_config = ConfigDict(extra="allow")
 
 
-class LrSchedule(Document):
-    kind: Annotated[Literal["constant", "cosine", "linear", "step"], Word] = "constant"
-    warmup: Annotated[float, Field(ge=0), Number] = 0.0
-    """Steps of linear warm-up or, below 1, their share of all steps."""
-    final: Annotated[float, Field(ge=0, le=1), Number] = 0.0
-    """For `cosine` and `linear`: the share of the step size left at the end."""
-    every: Count | None = None
-    """For `step`: steps between drops; a third of the run unless given."""
-    gamma: Annotated[float, Field(gt=0, le=1), Number] = 0.1
-    """For `step`: the factor of each drop."""
-
-    def warmup_steps(self, steps: int) -> int:
-        return round(self.warmup * steps if self.warmup < 1 else self.warmup)
-
-    def factors(self, start: int, stop: int, steps: int) -> np.ndarray:
-        """What the step size is multiplied by in each step from `start` to `stop`, counted from 0."""
-        step, warmup = np.arange(start, stop, dtype=np.float64), self.warmup_steps(steps)
-        if self.kind == "step":
-            decay = self.gamma ** (step // (self.every or math.ceil(steps / 3)))
-        elif self.kind == "constant":
-            decay = np.ones_like(step)
-        else:
-            done = (step - warmup) / max(1, steps - warmup)
-            left = 1 - done if self.kind == "linear" else (1 + np.cos(np.pi * done)) / 2
-            decay = self.final + (1 - self.final) * left
-        return np.where(step < warmup, (step + 1) / max(1, warmup), decay)
+Methods = Annotated[list[Annotated[MethodSpec, shorthand("name", MethodSpec)]], Field(max_length=100), OneOrMany]
 
 
 class SearchRange(Document):
@@ -167,23 +149,24 @@ class Resources(Document):
         return f"{self.cpu} CPU" + (f" and {self.gpu:g} GPU" if self.gpu else "")
 
 
-class Spec(Document):
-    """A sweep. Only `task` and `optimizers` are required."""
+class _Subject(Document):
+    """A base of its own only so that these keys are written before the recipe's."""
 
     name: Name | None = None
-    task: Annotated[TaskSpec, _shorthand("model", TaskSpec)]
+    task: Annotated[TaskSpec, shorthand("model", TaskSpec)]
     optimizers: Annotated[Methods, Field(min_length=1)]
     lr: StepSizes = "auto"
     """`auto`, a log-spaced range, a list or a number."""
     seeds: Seeds | None = None
     """A count, meaning 0 to n-1, or a list."""
-    steps: Count | None = None
-    epochs: Annotated[float, Field(gt=0, le=10**9), Number] | None = None
-    """In place of `steps`."""
+
+
+class Spec(RecipeKeys, _Subject):
+    """A sweep. Only `task` and `optimizers` are required."""
+
     batch_size: BatchSize | None = None
-    lr_schedule: Annotated[LrSchedule, _shorthand("kind", LrSchedule)] = LrSchedule()
     grid: Annotated[dict[str, Choices], Field(max_length=8)] = {}
-    """Further axes: `task.*`, `optimizer.*` or `batch_size`, each with a list of values."""
+    """Further axes: `task.*`, `optimizer.*`, `batch_size` or a key of the recipe, each with a list of values."""
     search: Search | None = None
     """Tune each method's options before its step-size curve is drawn."""
     metric: Annotated[Name, BeforeValidator(word)] | None = None
@@ -197,18 +180,16 @@ class Spec(Document):
     aggregate: Annotated[Literal["mean", "median"], Word] = "mean"
     precision: Annotated[Literal["float64", "float32", "bfloat16"], Word] | None = None
     """`float64` for linear models; `float32` or `bfloat16` for networks."""
+    compile: bool | None = None
+    """Whether a GPU trains through `torch.compile`. By default, where the sweep is long enough to repay it."""
     resources: Resources | None = None
-    """One CPU for each worker unless given; networks also take a GPU if the cluster has one."""
+    """One CPU for each worker unless given; networks also take a GPU if there is one and it is worth the wait."""
     priority: Annotated[int, Field(ge=-100, le=100), Number] = 0
     """Higher goes first."""
     reuse: bool = True
     """Take identical runs from earlier sweeps instead of training them again."""
-
-    @model_validator(mode="after")
-    def _has_one_length(self) -> Self:
-        if self.steps and self.epochs:
-            raise ValueError("give steps or epochs, not both")
-        return self
+    stall_seconds: Positive | None = None
+    """How long one step or load may take before its worker is replaced; by default `STEPSWEEP_STALL_SECONDS`."""
 
 
 class Extension(Document):

@@ -5,10 +5,12 @@ import random
 
 from stepsweep.sweeps.analysis.comparison import SweepRuns
 from stepsweep.sweeps.analysis.figures import analyse
-from stepsweep.sweeps.plan import Extent, Method, Plan, Problem, ResolvedTask, Setting
+from stepsweep.sweeps.plan import Method, Plan, Setting
 from stepsweep.sweeps.planning.rounds import next_round
+from stepsweep.sweeps.problem import Extent, Problem, ResolvedTask
 from stepsweep.sweeps.protocol import Run
-from stepsweep.sweeps.spec.sweep import LrSchedule, step_size_at
+from stepsweep.sweeps.spec.recipe import LrSchedule
+from stepsweep.sweeps.spec.sweep import step_size_at
 from stepsweep.sweeps.view import View
 
 

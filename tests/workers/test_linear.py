@@ -17,7 +17,7 @@ from stepsweep.optimizers import KATE, RULES
 from stepsweep.optimizers.jit.kernel import Kernel
 from stepsweep.sweeps.protocol import Order
 from stepsweep.workers.batches import BatchOrder
-from stepsweep.workers.linear.losses import VECTOR, exp_of_negative, log1p_of_fraction
+from stepsweep.workers.engines.simd.losses import VECTOR, exp_of_negative, log1p_of_fraction
 
 
 def sample(kind, is_sparse):
@@ -68,7 +68,7 @@ def test_packs_equal_plain_loops(direct, tmp_path, kind, is_sparse):
     runs = direct.runs(
         task=task_for(kind, x, y, tmp_path), optimizers=methods, lr=[0.003, 0.02], seeds=[4], steps=40, batch_size=7
     )
-    assert len(runs) == 22
+    assert len(runs) == 24
     for run in runs:
         options = {key: value for key, value in methods[run.method].items() if key not in ("name", "label")}
         make = plain.optimizer_named(run.optimizer)
@@ -211,6 +211,6 @@ def test_prefetching_changes_no_result(make_direct, monkeypatch, batch_size):
         return [(run.final, run.curve) for run in make_direct().runs(**spec)]
 
     usual = runs(data_seed=0)
-    monkeypatch.setattr("stepsweep.workers.linear.objective.CACHED_ITEMS", 0)
+    monkeypatch.setattr("stepsweep.workers.engines.simd.objective.CACHED_ITEMS", 0)
     # The seed changes nothing in this data, but makes it another task, which is loaded afresh.
     assert runs(data_seed=1) == usual

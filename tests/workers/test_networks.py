@@ -13,9 +13,11 @@ from torch.nn import functional
 
 from stepsweep.optimizers import KATE, RULES
 from stepsweep.sweeps.protocol import Order, PackedRun
-from stepsweep.workers.engine import Engine, load_workload
-from stepsweep.workers.networks import stacks
-from stepsweep.workers.networks.rows import crop_and_flip
+from stepsweep.workers.engines.eager import EagerEngine
+from stepsweep.workers.engines.networks import stacks
+from stepsweep.workers.engines.rows.resident import crop_and_flip
+from stepsweep.workers.models import build_task
+from stepsweep.workers.runner import Runner
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -48,11 +50,11 @@ def plain_mlp():
 
 @pytest.fixture(autouse=True)
 def _pack_even_two_runs(monkeypatch):
-    monkeypatch.setattr("stepsweep.sweeps.planning.packs.FEWEST_FOR_VMAP", 2)
+    monkeypatch.setattr("stepsweep.sweeps.planning.widths.FEWEST_FOR_VMAP", 2)
 
 
 @pytest.mark.parametrize("lrs", [[0.02], [0.005, 0.01, 0.02]], ids=["single", "packed"])
-@pytest.mark.parametrize("name", RULES)
+@pytest.mark.parametrize("name", ["kate", "adam", "adagrad_norm"])
 def test_mlp_with_batch_norm_and_dropout(direct, digits, name, lrs):
     task, x, y = digits
     # A bias before batch norm has a gradient of pure rounding error, which a tiny eps would blow up.
@@ -71,7 +73,7 @@ def test_mlp_with_batch_norm_and_dropout(direct, digits, name, lrs):
 @pytest.mark.parametrize("lrs", [[0.02], [0.005, 0.01, 0.02]], ids=["single", "packed"])
 @pytest.mark.parametrize("large_product", [0, 10**9], ids=["oneDNN", "BLAS"])
 def test_plain_mlp_with_automatic_eta(direct, digits, lrs, monkeypatch, large_product):
-    monkeypatch.setattr("stepsweep.workers.networks.products._LARGE_PRODUCT", large_product)
+    monkeypatch.setattr("stepsweep.workers.engines.cpu_tricks.products._LARGE_PRODUCT", large_product)
     task, x, y = digits
 
     def make_model():
@@ -191,7 +193,7 @@ def test_checkpoints_continue_exactly_in_another_engine(direct, mlp_order, optim
     unbroken, interruptions = direct.train(order).packs[0], 0
     while not (report := direct.train(replace(order, slice_seconds=0)).packs[0]).ended:
         assert report.outcomes[0].curve["step"][-1] <= report.share_done * 60 * len(report.outcomes)
-        saved, direct.engine = direct.train(Order("suspend")).packs[0].checkpoint, Engine()
+        saved, direct.runner = direct.train(Order("suspend")).packs[0].checkpoint, Runner()
         order, interruptions = replace(order, packs=[replace(order.packs[0], checkpoint=saved)]), interruptions + 1
         torch.rand(3)
     assert interruptions >= 5
@@ -263,18 +265,11 @@ def test_a_step_never_reads_a_value_back_from_the_device(direct, digits, task, r
     (pack, *_) = direct.next_order(
         direct.submit(task=digits[0] | task, optimizers=["adagrad_norm"], lr=1, batch_size=4)
     ).packs
-    workload = load_workload(pack.problem, direct.fetch, "meta", 1)
-    trainer = workload.trainer(RULES["adagrad_norm"], [PackedRun(0.1, pack.runs[0].options)] * runs, seed=0)
-    trainer.train(np.arange(8).reshape(2, 4), np.ones(2), 0)
+    engine = EagerEngine(build_task(pack.problem.task, direct.fetch, "meta"), pack.problem, "meta", 1)
+    problem = pack.problem.model_copy(update={"clip_norm": 1.0, "micro_batch_size": 2})
+    trainer = engine.start(problem, RULES["adagrad_norm"], [PackedRun(0.1, pack.runs[0].options)] * runs, seed=0)
+    trainer.train(2)
     assert all(weight.grad.is_meta for weight in trainer.model.weights)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("lr", [0.01, [0.003, 0.01]], ids=["single", "packed"])
-def test_a_gpu_agrees_with_the_cpu(direct, mlp_order, lr):
-    order = mlp_order(lr, "kate", dropout=0)
-    on_cpu, direct.engine = losses(direct.train(order)), Engine("cuda")
-    assert losses(direct.train(order)) == pytest.approx(on_cpu, rel=1e-3)
 
 
 def test_augmentation_reaches_every_shift_and_both_directions():

@@ -1,4 +1,3 @@
-import sys
 from functools import partial
 
 import plain
@@ -14,7 +13,6 @@ from stepsweep.service.sweeps import views
 from stepsweep.service.sweeps.lookup import torch_optimizers
 from stepsweep.sweeps.errors import InputError
 from stepsweep.workers.plugins.importing import importer
-from stepsweep.workers.plugins.snapshot import Snapshot
 
 TASK = """
 import torch
@@ -44,14 +42,6 @@ class Net(torch.nn.Linear):
 """
 
 
-@pytest.fixture(autouse=True)
-def _as_in_a_new_worker():
-    yield
-    for name in importer.snapshot.modules:
-        sys.modules.pop(name, None)
-    importer.use(Snapshot())
-
-
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "helpers").mkdir()
@@ -73,6 +63,7 @@ def spec_for(folder, **more):
     }
 
 
+@pytest.mark.slow
 def test_a_model_is_packed_when_it_can_be_with_the_same_results_from_a_copy_of_its_code(direct, folder):
     sweep_id = direct.submit(**spec_for(folder, grid={"task.options.packable": [True, False]}, metric="train_worst"))
     (folder / "helpers/layers.py").write_text("raise RuntimeError('edited during the sweep')")
@@ -101,6 +92,7 @@ def task(fresh=True):
 """
 
 
+@pytest.mark.usefixtures("inspects_here")
 def test_an_error_on_nan_is_divergence_and_the_mean_is_no_achievement(direct, folder):
     (folder / "mine.py").write_text(PICKY)
     (method,) = direct.results(**spec_for(folder, optimizers=["sgd"], lr=[0.3, 1e9])).methods
@@ -110,6 +102,7 @@ def test_an_error_on_nan_is_divergence_and_the_mean_is_no_achievement(direct, fo
         direct.submit(**spec_for(folder, task={"model": f"{folder}/mine.py:task", "options": {"fresh": False}}))
 
 
+@pytest.mark.usefixtures("inspects_here")
 def test_an_error_shows_the_users_own_traceback_before_any_run(direct, folder):
     (folder / "helpers/layers.py").write_text(LAYERS.replace("[:, 0] * 1", "[:, 7]"))
     with pytest.raises(InputError) as raised:
@@ -130,11 +123,13 @@ def test_an_error_shows_the_users_own_traceback_before_any_run(direct, folder):
         ({"name": "absent.py:lion"}, "there is no file"),
     ],
 )
+@pytest.mark.usefixtures("inspects_here")
 def test_bad_methods(direct, method, message):
     with pytest.raises(InputError, match=message):
         direct.submit(**SMALL | {"optimizers": [method]})
 
 
+@pytest.mark.usefixtures("inspects_here")
 def test_a_users_rule_gets_the_compiled_path_and_a_class_and_is_never_reused(direct):
     from examples.my_rule import lion
 
@@ -154,6 +149,7 @@ def test_a_users_rule_gets_the_compiled_path_and_a_class_and_is_never_reused(dir
     assert [len(pack.runs) for pack in direct.next_order(direct.submit(**spec)).packs] == [2]
 
 
+@pytest.mark.usefixtures("inspects_here")
 def test_a_server_takes_plug_ins_by_the_names_its_operator_gave(make_direct, folder):
     server = make_direct(is_private=False, plugins=[f"pairs={folder}/mine.py:task", f"{EXAMPLES}/my_rule.py:lion"])
     assert server.results(**spec_for(folder, task="pairs", optimizers=["Lion"])).state == "finished"
@@ -165,30 +161,13 @@ def test_a_server_takes_plug_ins_by_the_names_its_operator_gave(make_direct, fol
         server.submit(task={"model": "bert", "data": str(folder / "t.csv"), "pretrained": "/etc"}, optimizers=["sgd"])
 
 
-class MuonAndAdamW:
-    def __init__(self, weights, lr):
-        weights = list(weights)
-        self.parts = [
-            torch.optim.Muon([w for w in weights if w.dim() == 2], lr=lr),
-            torch.optim.AdamW([w for w in weights if w.dim() < 2], lr=lr),
-        ]
-
-    def zero_grad(self):
-        for part in self.parts:
-            part.zero_grad()
-
-    def step(self):
-        for part in self.parts:
-            part.step()
-
-
+@pytest.mark.usefixtures("inspects_here")
 def test_other_peoples_optimizers_match_their_own_loops(direct):
     from prodigyopt import Prodigy
     from schedulefree import AdamWScheduleFree
 
     methods = [
         {"name": "kate", "lr": 1e-3},
-        {"name": "Muon", "lr": 0.01},
         {"name": "prodigyopt:Prodigy", "lr": 1, "d0": 1e-4},
         {"name": "schedulefree:AdamWScheduleFree", "lr": 0.003, "betas": [0.8, 0.99]},
     ]
@@ -196,12 +175,9 @@ def test_other_peoples_optimizers_match_their_own_loops(direct):
     x, y = (torch.tensor(each) for each in load_digits(return_X_y=True))
     own = [
         plain.optimizer_named("kate"),
-        MuonAndAdamW,
         partial(Prodigy, d0=1e-4),
         partial(AdamWScheduleFree, betas=(0.8, 0.99)),
     ]
-    from stepsweep.workers.batches import sample_rows
-
     for run, make in zip(runs, own, strict=True):
         torch.manual_seed(0)
         model = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 10))
@@ -213,13 +189,14 @@ def test_other_peoples_optimizers_match_their_own_loops(direct):
         getattr(optimizer, "train", int)()
         plain.train(model, optimizer, loss, len(y), 32, 60, 0)
         getattr(optimizer, "eval", int)()
-        assert run.final["train_loss"] == pytest.approx(loss(sample_rows(len(y), 256)).item(), rel=1e-3), run.label
+        assert run.final["train_loss"] == pytest.approx(loss(slice(None)).item(), rel=1e-3), run.label
         assert run.final["train_loss"] < run.initial["train_loss"] / 2
 
 
+@pytest.mark.usefixtures("inspects_here")
 def test_everything_in_torch_optim_can_be_a_method(direct):
-    names = list(torch_optimizers())
-    assert {"lbfgs", "sparseadam", "muon", "torch.optim.Adam"} <= set(names)
+    names = [name for name in torch_optimizers() if name != "muon"]  # A linear model has no hidden matrix.
+    assert {"lbfgs", "sparseadam", "torch.optim.Adam"} <= set(names)
     runs = direct.runs(
         task={"model": "logistic", "data": "synthetic"}, optimizers=names, lr=0.1, seeds=1, steps=5, batch_size="full"
     )

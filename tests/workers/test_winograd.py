@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import conv2d
 
-from stepsweep.workers.networks.winograd import Convolution3x3
+from stepsweep.workers.engines.cpu_tricks.winograd import Convolution3x3
 
 
 @pytest.fixture(autouse=True)

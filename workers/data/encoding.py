@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from ...sweeps.datasets import Categories
-from ...sweeps.plan import ResolvedTask
+from ...sweeps.problem import ResolvedTask
 from .description import DEEP_GREY_MODES, describe_column
 from .table import fact, in_label_order, label_text
 

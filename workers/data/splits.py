@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...sweeps.datasets import Categories, Header
-from ...sweeps.plan import ResolvedTask
-from ...sweeps.planning.problems import held_out_rows
+from ...sweeps.models import definition_of
+from ...sweeps.models.supervised import held_out_rows
+from ...sweeps.problem import ResolvedTask
 from ...sweeps.protocol import Metrics
 from . import encoding, known
 from .table import Table, label_text
@@ -31,7 +32,7 @@ class Split(NamedTuple):
 @dataclass(frozen=True)
 class Data:
     splits: dict[str, Split]
-    """`train`, and `val` if there is one."""
+    """`train`, and `val` and `test` if there are such."""
     classes: int
     scales: np.ndarray | None = None
     """What `feature_scale` multiplied each column by."""
@@ -53,7 +54,8 @@ def load_data(task: ResolvedTask, fetch: Fetch) -> Data:
     tables = _split(task, fetch)
     targets = {name: _targets(table[task.target], task) for name, table in tables.items()}
     scales = spread = None
-    if task.kind.inputs == "numbers":
+    kind = definition_of(task.model).inputs
+    if kind == "numbers":
         inputs = encoding.matrices(tables, task)
         del tables
         pa.default_memory_pool().release_unused()
@@ -62,7 +64,7 @@ def load_data(task: ResolvedTask, fetch: Fetch) -> Data:
         scales = _scales(task, inputs["train"].shape[1])
         inputs = {name: encoding.scaled(x, scales) if task.feature_scale else x for name, x in inputs.items()}
         spread = encoding.scale_spread(inputs["train"])
-    elif task.kind.inputs == "images":
+    elif kind == "images":
         inputs = encoding.images(tables, task.features[0])
     else:
         texts = {name: table[task.features[0]].cast(pa.string()) for name, table in tables.items()}
@@ -95,15 +97,17 @@ def _split(task: ResolvedTask, fetch: Fetch) -> dict[str, pa.Table]:
     rng = np.random.default_rng([task.data_seed, 2])
 
     def own_rows(count: int) -> dict[str, np.ndarray]:
-        order, held_out = rng.permutation(count), held_out_rows(count, task.validation_share)
-        validation = {"val": order[:held_out][: task.validation_rows]} if held_out else {}
-        return {"train": order[held_out:][: task.train_rows], **validation}
+        ends = np.cumsum([held_out_rows(count, share) for share in (task.validation_share, task.test_share)])
+        validation, test, train = np.split(rng.permutation(count), ends)
+        parts = {"train": train[: task.train_rows], "val": validation[: task.validation_rows], "test": test}
+        return {name: rows for name, rows in parts.items() if len(rows)}
 
     def validation_rows(count: int) -> dict[str, np.ndarray]:
         return {"val": rng.permutation(count)[: task.validation_rows]}
 
     tables = _draw(_table(task, task.data, fetch), own_rows)
-    return tables | (_draw(_table(task, task.validation_data, fetch), validation_rows) if task.validation_data else {})
+    tables |= _draw(_table(task, task.validation_data, fetch), validation_rows) if task.validation_data else {}
+    return tables | ({"test": _table(task, task.test_data, fetch)} if task.test_data else {})
 
 
 def _draw(table: pa.Table, choose: Callable[[int], dict[str, np.ndarray]]) -> dict[str, pa.Table]:

@@ -1,5 +1,6 @@
 """Imports plug-ins from a snapshot. A process only ever holds one."""
 
+import inspect
 import linecache
 import os
 import sys
@@ -55,9 +56,23 @@ def load(reference: str) -> Any:
     return resolve_name(reference)
 
 
-def load_optimizer(reference: str) -> Rule | type:
+def load_optimizer(reference: str) -> Any:
+    """A rule, a class or an optimizer function."""
     if reference in RULES:
         return RULES[reference]
     found = load(reference)
-    # A drop-in class made from a rule still gets packs and the compiled path.
-    return rule if isinstance(rule := getattr(found, "rule", None), Rule) else found
+    return found.rule if isinstance(getattr(found, "rule", None), Rule) and _adds_nothing(found) else found
+
+
+def _adds_nothing(drop_in: type) -> bool:
+    """Then its rule stands in for it, and gets packs and the compiled path."""
+    from ...optimizers.dropin import RuleOptimizer
+
+    own = {name for each in drop_in.__mro__ if each not in RuleOptimizer.__mro__ for name in vars(each)}
+    # torch wraps `step` anew in each class that is used.
+    methods = [
+        (getattr(drop_in, name), getattr(RuleOptimizer, name, None))
+        for name in own
+        if callable(getattr(drop_in, name, None))
+    ]
+    return all(theirs and inspect.unwrap(mine) is inspect.unwrap(theirs) for mine, theirs in methods)

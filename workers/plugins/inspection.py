@@ -1,24 +1,25 @@
 """Looks at plug-ins and tries them out. It runs their code, so the service calls it in a process of its own."""
 
+import inspect
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ... import optimizers
 from ...optimizers import Rule
-from ...optimizers.definition import STEP_INPUTS, summary_of
-from ...optimizers.jit.fused import fused_update
-from ...optimizers.jit.variant import variant_of
+from ...optimizers.definition import summary_of
+from ...optimizers.variant import variant_of
+from ...sweeps.catalog import OptimizerInfo
 from ...sweeps.errors import InputError
-from ...sweeps.plan import Method, Options, Problem
-from ...sweeps.planning.catalog import OptimizerInfo
+from ...sweeps.plan import Method
+from ...sweeps.problem import Options, Problem
 from .importing import importer, load_optimizer
+from .signatures import describe_callable
 from .snapshot import Snapshot
 
 _OUR_FOLDERS = (str(Path(__file__).parents[1]), str(Path(optimizers.__file__).parent))
@@ -35,29 +36,29 @@ def describe(reference: str) -> OptimizerInfo | str:
     if isinstance(found, Rule):
         return OptimizerInfo.of_rule(found, reference)
     if callable(found) and not isinstance(found, type):
-        return summary_of(found)
+        is_optimizer = list(inspect.signature(found).parameters)[1:2] == ["lr"]
+        return describe_callable(found, reference, leading=2) if is_optimizer else summary_of(found)
     return _with_torch().describe_class(found, reference)
 
 
-def try_method(method: Method, problem: Problem) -> None:
+def try_method(method: Method, problem: Problem, tables: dict[str, str], needs_model: bool) -> None:
+    """`tables` are the files of a built-in model's data. Unless the model is needed, a tiny one stands in for it."""
     optimizer = load_optimizer(method.optimizer)
     if isinstance(optimizer, Rule):
-        _try_rule(optimizer, method.options)
-    if not isinstance(optimizer, Rule) or ":" in problem.task.model:
-        _with_torch().take_steps(optimizer, method.options, problem)
+        _try_rule(optimizer, [method.options, *(method.options | group.options for group in problem.groups)])
+    needs_model |= not isinstance(optimizer, Rule | type)  # A function may look at the model's parts.
+    if needs_model or not isinstance(optimizer, Rule):
+        _with_torch().take_steps(optimizer, method.options, problem, tables if needs_model else None)
 
 
-def _try_rule(rule: Rule, options: Options) -> None:
-    """Compiles it with these options, and takes one step."""
-    try:
-        for name, value in options.items():
-            rule.check_option(name, value)
-    except ValueError as error:
-        raise InputError("", str(error)) from None
-    variant = variant_of(rule, rule.constants([options]))
-    arrays = {name: np.ones(1) for name in ("w", "g", *variant.state)}
-    numbers = {name: np.array([value], float) for name, value in (dict.fromkeys(STEP_INPUTS, 1) | options).items()}
-    fused_update(variant, 8, tuple(arrays), [(1, *(each.ctypes.data for each in arrays.values()))], numbers, threads=1)
+def _try_rule(rule: Rule, settings: list[Options]) -> None:
+    for options in settings:
+        numbers = {name: value for name, value in options.items() if not isinstance(value, str | list)}
+        try:
+            rule.checked(numbers)
+        except ValueError as error:
+            raise InputError("", str(error)) from None
+        variant_of(rule, rule.constants([options]))
 
 
 def _users_traceback(error: BaseException) -> str:
@@ -71,20 +72,22 @@ def _users_traceback(error: BaseException) -> str:
     return "".join(report.format()).rstrip()
 
 
-def serve(connection: Connection) -> None:
-    """Answer each `(snapshot, name, arguments)` with an `InputError` or the result of the function so named."""
+def answer(snapshot: Snapshot, name: str, arguments: tuple[Any, ...]) -> Any:
+    """The result of the function so named, or an `InputError`."""
     calls = {each.__name__: each for each in (describe, try_method)}
+    importer.use(snapshot)
+    try:
+        return (calls.get(name) or getattr(_with_torch(), name))(*arguments)
+    except InputError as error:
+        return error
+    except (Exception, SystemExit) as error:
+        return InputError("", _users_traceback(error))
+
+
+def serve(connection: Connection, answer: Callable[..., Any] = answer) -> None:
     with suppress(EOFError):
         while True:
-            snapshot, name, arguments = connection.recv()
-            assert isinstance(snapshot, Snapshot)
-            importer.use(snapshot)
-            try:
-                connection.send((calls.get(name) or getattr(_with_torch(), name))(*arguments))
-            except InputError as error:
-                connection.send(error)
-            except (Exception, SystemExit) as error:
-                connection.send(InputError("", _users_traceback(error)))
+            connection.send(answer(*connection.recv()))
 
 
 if __name__ == "__main__":

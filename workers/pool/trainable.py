@@ -26,16 +26,15 @@ class Worker(tune.Trainable):
         # Here, since the pool's own process imports this class and trains nothing.
         import llvmlite.binding as llvm
 
-        from ..engine import Engine
+        from ..runner import Runner
 
-        device, hardware = "cpu", f"CPU ({llvm.get_host_cpu_name()})"
         # A trial that was given no GPU still sees them all.
+        device, hardware = "cuda" if config["gpu"] else "cpu", f"CPU ({llvm.get_host_cpu_name()})"
         if config["gpu"]:
-            import torch
+            from ..engines.lanes.device import gpu_name
 
-            if torch.cuda.is_available():
-                device, hardware = "cuda", torch.cuda.get_device_name()
-        self._engine = Engine(device, threads=config["cpu"])
+            hardware = gpu_name() or f"{hardware}, and a GPU that torch cannot use"
+        self._runner = Runner(device, threads=config["cpu"])
         kind = WorkerKind(Resources(cpu=config["cpu"], gpu=config["gpu"]), config["plugins"])
         node = ray.get_runtime_context().get_node_id()
         self._answer(WorkerReady(self._name, kind, node, os.getpid(), software() | {"device": device}, hardware))
@@ -47,7 +46,7 @@ class Worker(tune.Trainable):
         order, blobs = pickle.loads(delivery[0]), delivery[1]
         if order.action == "quit":
             return {"done": True}
-        report = self._engine.carry_out(order, lambda content_hash: ray.get(blobs[content_hash]))
+        report = self._runner.carry_out(order, lambda content_hash: ray.get(blobs[content_hash]))
         self._answer(WorkerReported(self._name, report))
         return {"seconds": report.seconds}
 

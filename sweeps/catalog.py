@@ -1,0 +1,48 @@
+"""What a spec can name. The service supplies the look-ups."""
+
+from typing import Protocol
+
+from ..optimizers import Rule
+from .datasets import DataSource
+from .problem import Extent, Frozen, Options
+
+
+class OptimizerInfo(Frozen):
+    name: str
+    reference: str
+    """A built-in rule's name, or `module:attribute`."""
+    summary: str
+    options: Options
+    packs: bool
+    open_ended: bool = False
+    """Whether it takes options beyond those listed."""
+
+    @classmethod
+    def of_rule(cls, rule: Rule, reference: str) -> "OptimizerInfo":
+        return cls(name=rule.name, reference=reference, summary=rule.summary, options=dict(rule.defaults), packs=True)
+
+
+class PluginTaskInfo(Frozen):
+    reference: str
+    extent: Extent
+    metrics: dict[str, bool]
+    batch_size: int | None
+    notes: list[str]
+    digest: str
+
+
+class Catalog(Protocol):
+    """Each look-up raises `InputError` for `field` if the name cannot be used."""
+
+    def optimizer(self, name: str, field: str) -> OptimizerInfo: ...
+
+    def data(self, name: str, field: str) -> DataSource: ...
+
+    def find_plugin_task(self, name: str, field: str) -> str: ...
+
+    def plugin_task(self, name: str, options: Options, field: str) -> PluginTaskInfo: ...
+
+    def allow_encoder(self, name: str, field: str) -> None: ...
+
+    def plugin_code(self) -> str | None:
+        """The hash of the code of all plug-ins looked up so far."""

@@ -1,0 +1,22 @@
+"""One definition for each model. The schema, the form, `GET /tasks` and planning all follow from these."""
+
+from importlib import import_module
+
+from ..errors import InputError, unknown
+from .definition import Model
+from .imported import MODEL as IMPORTED
+from .plugin import MODEL as PLUGIN
+
+# Each is defined in the file of its name here, and built in the one in `workers/models/`.
+BUILT_IN = ["logistic", "linear", "quadratic", "mlp", "cnn", "resnet18", "bert"]
+
+MODELS: dict[str, Model] = {name: import_module(f".{name}", __name__).MODEL for name in BUILT_IN}
+
+
+def definition_of(name: str) -> Model:
+    """By a resolved task's `model`, which for a plug-in is `module:attribute`."""
+    if ":" in name:
+        return PLUGIN
+    if found := (MODELS | {IMPORTED.name: IMPORTED}).get(name):
+        return found
+    raise InputError("task.model", unknown("model", name, MODELS))

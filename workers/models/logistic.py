@@ -1,0 +1,5 @@
+"""It differs from least squares only in its target, which holds classes."""
+
+from .linear import build
+
+__all__ = ["build"]
