@@ -16,7 +16,7 @@ from .assigning import Assigner, Assignment, Queue
 
 # How long a worker has to finish its time slice once it is needed elsewhere.
 GRACE_SECONDS = 10
-TRIES_AFTER_STALLS = 2
+TRIES_AFTER_STALLS = 3
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ def _needed_elsewhere(assigner: Assigner, queue: Queue) -> dict[str, str]:
 
 
 def store_stall(context: Context, stall: Stall) -> None:
-    """Its packs go back in the queue. One that hangs again, no further on, is the cause, and its runs fail."""
+    """Its packs go back in the queue. One that keeps hanging, no further on, is the cause, and its runs fail."""
     assignment, hopeless = stall.assignment, []
     log.warning("Sweep %s: a worker was replaced: %s", assignment.sweep, stall.cause)
     with context.database.write() as session:
@@ -93,9 +93,9 @@ def store_stall(context: Context, stall: Stall) -> None:
         session.add(EventRow(sweep_id=assignment.sweep, message=f"A worker was replaced: {stall.cause}"))
         blamed = select(PackRow).where(PackRow.id.in_(assignment.packs if stall.is_past_limit else []), PackRow.open)
         for pack in session.scalars(blamed).all():
-            pack.stalls = 1 if pack.partly_trained > pack.lost_at else pack.stalls + 1
+            pack.stalls = 1 if pack.partly_trained > pack.stalled_at else pack.stalls + 1
             # With an attempt to its name, a pack goes to its next worker alone.
-            pack.attempts, pack.lost_at = max(1, pack.attempts), max(pack.lost_at, pack.partly_trained)
+            pack.attempts, pack.stalled_at = max(1, pack.attempts), max(pack.stalled_at, pack.partly_trained)
             if pack.stalls >= TRIES_AFTER_STALLS:
                 runs = session.scalar(select(func.count()).where(RunRow.pack_id == pack.id)) or 0
                 failure = Outcome(
