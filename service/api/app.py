@@ -20,8 +20,8 @@ from ..context import Context
 from ..db.database import DATABASE_AWAY, cause_of
 from ..errors import Refusal
 from ..schemas import Failure
-from ..web import pages, rendering, schedule_pages, signin, sweep_pages
-from . import answers, data, offerings, operations, schedules, sweeps
+from ..web import import_page, pages, rendering, schedule_pages, signin, sweep_pages, transfer_page
+from . import answers, data, offerings, operations, predictions, schedules, sweeps
 from .access import SIGNED_IN
 from .bodies import DOCUMENTS
 from .prometheus import Monitor
@@ -47,12 +47,12 @@ def create_app(context: Context) -> FastAPI:
     app = _App(title="stepsweep", version=version("stepsweep"), openapi_url=None)
     app.state.context, app.state.metrics = context, Monitor(context)
     failures: dict[int | str, dict[str, Any]] = {code: {"model": Failure} for code in (422, "4XX")}
-    for module in (sweeps, answers, offerings, data, schedules, operations):
+    for module in (sweeps, answers, predictions, offerings, data, schedules, operations):
         app.include_router(module.router, prefix=PREFIX, dependencies=[SIGNED_IN], responses=failures)
     app.include_router(operations.root_router)
     if not context.is_private:
         app.include_router(signin.router, include_in_schema=False)
-        for page_module in (pages, sweep_pages, schedule_pages):
+        for page_module in (pages, import_page, sweep_pages, transfer_page, schedule_pages):
             app.include_router(page_module.router, dependencies=[SIGNED_IN], include_in_schema=False)
     expected = (InputError, Refusal, RequestValidationError, HTTPException, ClientDisconnect)
     for kind in (*expected, *DATABASE_AWAY, OSError):

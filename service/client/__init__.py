@@ -3,14 +3,16 @@
 from typing import Self
 
 from .connection import Connection, ServiceError
+from .imports import ImportCalls
 from .operations import OperationCalls
+from .predictions import PredictionCalls
 from .schedules import ScheduleCalls
-from .sweeps import SweepCalls
+from .trackers import TrackerCalls
 
 __all__ = ["Client", "ServiceError"]
 
 
-class Client(SweepCalls, ScheduleCalls, OperationCalls):
+class Client(TrackerCalls, ImportCalls, PredictionCalls, ScheduleCalls, OperationCalls):
     """Talks to `url`, to `STEPSWEEP_URL`, or to this machine's `stepsweep serve`.
 
     With none of these, or with `local=True`, it hosts a service itself, trains its own sweeps while `wait` runs,
