@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from .analysis.sizes import point_in_words
 from .plan import describe_axes
 from .results import Results
 from .transfers import Exponent, MethodSummary, Prediction, SettingStanding, Transfer, short_name
@@ -106,17 +107,17 @@ def _power(exponent: Exponent | None) -> str:
 def _ends(transfer: Transfer) -> list[str]:
     if not transfer.law:
         return [NOTHING] * 3
-    smallest, largest, reuse = transfer.fitted[0], transfer.fitted[-1], transfer.farthest_reuse
-    cost = number(reuse.reuse_cost, 2) + f" at {describe_axes(reuse.axes)}" * (reuse is not largest) if reuse else ""
+    smallest, largest, reuse = transfer.fitted[0], transfer.fitted[-1], transfer.telling_reuse
+    cost = number(reuse.reuse_cost, 2) + f" at {point_in_words(reuse.axes)}" * (reuse is not largest) if reuse else ""
     return [
-        *(f"{number(each.lr, 2)} at {describe_axes(each.axes)}" for each in (smallest, largest)),
+        *(f"{number(each.lr, 2)} at {point_in_words(each.axes)}" for each in (smallest, largest)),
         cost or "not swept",
     ]
 
 
 def prediction_table(prediction: Prediction) -> TextTable:
     return TextTable(
-        f"Best step size for {prediction.metric} at {describe_axes(prediction.at)}",
+        f"Best step size for {prediction.metric} at {point_in_words(prediction.at)}",
         ["Method", "Step size", "95% interval", "Reach"],
         [
             [each.title, number(each.lr, 3), interval(each.interval, 2) or NOTHING, each.note]

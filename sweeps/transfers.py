@@ -71,9 +71,10 @@ class Transfer(BaseModel):
         return [each for each in self.optima if not each.left_out]
 
     @property
-    def farthest_reuse(self) -> Optimum | None:
-        """The largest setting that was swept at `reused_lr`, other than the one that it comes from."""
-        return next((each for each in self.fitted[:0:-1] if each.reuse_cost is not None), None)
+    def telling_reuse(self) -> Optimum | None:
+        """The largest setting that was swept at `reused_lr`; the worst, where the effects of axes may cancel."""
+        swept = [each for each in self.fitted[:0:-1] if each.reuse_cost is not None]
+        return max(swept, key=lambda each: (each.reuse_cost or 0) * (len(self.exponents) > 1), default=None)
 
 
 class PredictedStepSize(BaseModel):

@@ -3,11 +3,21 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..plan import Options
+from ..plan import Options, describe_axes, describe_value
+from ..wording import number
 
 
 def is_size(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < 1e300
+
+
+def size_in_words(value: Any) -> str:
+    """Counts of weights and tokens are too long to read in full."""
+    return number(value) if is_size(value) and value >= 1e6 else describe_value(value)
+
+
+def point_in_words(axes: Options) -> str:
+    return describe_axes({axis: size_in_words(value) for axis, value in axes.items()})
 
 
 def sizes_by_axis(points: Iterable[Options]) -> dict[str, dict[str, float]]:

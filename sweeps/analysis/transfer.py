@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import listing
-from ..plan import Options, describe_axes
+from ..plan import Options
 from ..results import MethodResult
 from ..transfers import NO_RESULTS, Optimum, Transfer
 from . import power_laws
 from .optima import Valley, is_at_edge, valley_of
 from .scores import Scores
-from .sizes import sizes_by_axis
+from .sizes import point_in_words, sizes_by_axis
 
 Sizes = dict[str, dict[str, float]]
 
@@ -89,7 +89,7 @@ def _notes(optima: list[Optimum], fitted_axes: list[str]) -> list[str]:
     left_out: defaultdict[str, list[str]] = defaultdict(list)
     for optimum in optima:
         if optimum.left_out:
-            point = describe_axes(optimum.axes)
+            point = point_in_words(optimum.axes)
             left_out[optimum.left_out].append(f"({point})" if len(optimum.axes) > 1 else point)
     notes = [f"left out at {listing(points, 4)}, where {reason}" for reason, points in left_out.items()]
     used = [each.sizes for each in optima if not each.left_out]

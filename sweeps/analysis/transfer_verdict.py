@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..errors import listing
-from ..plan import describe_axes
 from ..transfers import NO_RESULTS, Exponent, Optimum, Transfer, short_name
 from ..wording import number
+from .sizes import point_in_words
 
 MOST_SPELLED_OUT = 6
 
@@ -45,12 +45,12 @@ def _trend(name: str, exponent: Exponent) -> str:
 def _reuse(transfers: Sequence[Transfer]) -> list[str]:
     costs: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for each in transfers:
-        if largest := each.farthest_reuse:
-            cost = number(largest.reuse_cost, 2) if largest.reuse_cost else "nothing"
-            costs[describe_axes(each.fitted[0].axes), describe_axes(largest.axes)].append(f"{each.title} {cost}")
+        if where := each.telling_reuse:
+            cost = number(where.reuse_cost, 2) if where.reuse_cost else "nothing"
+            costs[point_in_words(each.fitted[0].axes), point_in_words(where.axes)].append(f"{each.title} {cost}")
     return [
-        f"At {largest}, reusing the best step size of {smallest} costs {listing(each)} in score."
-        for (smallest, largest), each in costs.items()
+        f"At {where}, reusing the best step size of {smallest} costs {listing(each)} in score."
+        for (smallest, where), each in costs.items()
     ]
 
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from ..analysis.sizes import sizes_by_axis
-from ..plan import Options, describe_axes, titled
+from ..analysis.sizes import point_in_words, sizes_by_axis
+from ..plan import Options, titled
 from ..results import MethodResult, Results
 from ..transfers import short_name
 
@@ -18,7 +18,7 @@ class Slice(NamedTuple):
 
     @property
     def title(self) -> str:
-        return short_name(self.axis) + f" at {describe_axes(self.held)}" * bool(self.held)
+        return short_name(self.axis) + f" at {point_in_words(self.held)}" * bool(self.held)
 
 
 def slices(results: Results) -> list[Slice]:

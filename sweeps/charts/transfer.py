@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..analysis.sizes import size_in_words
 from ..errors import InputError
-from ..plan import describe_value
 from ..results import MethodResult, Results
 from ..transfers import short_name
 from ..wording import number
@@ -20,7 +20,8 @@ MOST_LINES = 12
 MOST_REPORTED_SLICES = 3
 # Scores are drawn up to this many times as far from the best as the target is, so that the valleys fill the chart.
 SHOWN_TOLERANCES = 4
-LANDSCAPE_ROW = 30
+MARGIN_DECADES = 0.5
+LANDSCAPE_ROW = 36
 # Viridis, without the ends that vanish on a dark or a light page.
 _SIZE_COLORS = {"name": "viridis", "extent": [0.12, 0.92]}
 _STAR = "M0,-1L.225,-.309L.951,-.309L.363,.118L.588,.809L0,.382L-.588,.809L-.363,.118L-.951,-.309L-.225,-.309Z"
@@ -42,11 +43,13 @@ class Section(NamedTuple):
 def transfer_section(results: Results, cut: Slice, log: bool) -> Section:
     optima = {each.method: (each, transfer) for transfer in results.transfer for each in transfer.optima}
     lines = [(name, line) for name, line in cut.lines.items() if any(method.curve for method in line)]
+    drawn = [method for _, line in lines[:MOST_LINES] for method in line]
+    scores = _score_range(results, drawn) if drawn else []
     return Section(
         cut,
         trend_charts(cut, optima) if cut.is_numeric else [],
-        [(name, _overlay(results, cut, line, optima, log)) for name, line in lines[:MOST_LINES]],
-        [(name, _landscape(results, cut, line, optima)) for name, line in lines[:MOST_LINES]],
+        [(name, _overlay(results, cut, line, optima, scores, log)) for name, line in lines[:MOST_LINES]],
+        [(name, _landscape(results, cut, line, optima, scores)) for name, line in lines[:MOST_LINES]],
         len(lines[MOST_LINES:]),
     )
 
@@ -84,10 +87,21 @@ def _score_range(results: Results, line: Sequence[MethodResult]) -> list[float]:
     return sorted([sign * min(scores), sign * (worst if worst > min(scores) else max(scores))])
 
 
+def _step_size_axis(line: Sequence[MethodResult], scores: list[float]) -> Chart:
+    """Around the scores that are shown: `lr: auto` also tries step sizes many decades from any that work."""
+    points = [(math.log10(each.lr), each.score) for method in line for each in method.curve if each.score is not None]
+    swept = [decade for decade, _ in points]
+    shown = [decade for decade, score in points if scores[0] <= score <= scores[1]] or swept
+    low, high = max(min(swept), min(shown) - MARGIN_DECADES), min(max(swept), max(shown) + MARGIN_DECADES)
+    axis = decade_axis("step size")
+    axis["scale"]["domain"] = [low, high]
+    return axis
+
+
 def _points(axis: str, line: Sequence[MethodResult]) -> list[Chart]:
     return [
         {
-            "at": describe_value(method.axes[axis]),
+            "at": size_in_words(method.axes[axis]),
             "decade": math.log10(point.lr),
             "score": point.score,
             "step size": number(point.lr, 3),
@@ -102,7 +116,7 @@ def _marked(axis: str, line: Sequence[MethodResult], optima: Optima) -> list[Cha
     found = [(method, optima[method.index][0].lr if method.index in optima else method.best_lr) for method in line]
     return [
         {
-            "at": describe_value(method.axes[axis]),
+            "at": size_in_words(method.axes[axis]),
             "decade": math.log10(lr),
             "score": float(np.interp(math.log10(lr), *_known_curve(method))),
             "best step size": number(lr, 3),
@@ -118,14 +132,16 @@ def _known_curve(method: MethodResult) -> tuple[list[float], list[float]]:
 
 
 def _values(axis: str, line: Sequence[MethodResult]) -> list[str]:
-    return list(dict.fromkeys(describe_value(method.axes[axis]) for method in line))
+    return list(dict.fromkeys(size_in_words(method.axes[axis]) for method in line))
 
 
-def _overlay(results: Results, cut: Slice, line: Sequence[MethodResult], optima: Optima, log: bool) -> Chart:
-    scores, name = _score_range(results, line), short_name(cut.axis)
+def _overlay(
+    results: Results, cut: Slice, line: Sequence[MethodResult], optima: Optima, scores: list[float], log: bool
+) -> Chart:
+    name = short_name(cut.axis)
     scale = {"domain": _values(cut.axis, line), "scheme": _SIZE_COLORS if cut.is_numeric else "tableau10"}
     position = {
-        "x": decade_axis("step size"),
+        "x": _step_size_axis(line, scores),
         "y": score_axis("score", results.metric, log and scores[0] > 0, domain=scores),
         "color": {"field": "at", "type": "ordinal", "title": name, "scale": scale, "legend": {"titleOrient": "left"}},
     }
@@ -151,17 +167,19 @@ def _cells(axis: str, method: MethodResult) -> list[Chart]:
     return [point | {"decade": float(edges[at]), "end": float(edges[at + 1])} for at, point in enumerate(points)]
 
 
-def _landscape(results: Results, cut: Slice, line: Sequence[MethodResult], optima: Optima) -> Chart:
+def _landscape(
+    results: Results, cut: Slice, line: Sequence[MethodResult], optima: Optima, scores: list[float]
+) -> Chart:
     values, name = _values(cut.axis, line), short_name(cut.axis)
-    x = decade_axis("step size")
-    x["axis"]["grid"], x["scale"]["padding"] = False, 0
+    x = _step_size_axis(line, scores)
+    x["axis"]["grid"] = False
     y = {"field": "at", "type": "ordinal", "title": name, "scale": {"domain": values[::-1]}, "axis": {"ticks": False}}
     color = {
         "field": "score",
         "type": "quantitative",
         "title": results.metric,
         "scale": {
-            "domain": _score_range(results, line),
+            "domain": scores,
             "scheme": "viridis",
             "reverse": not results.higher_is_better,
             "clamp": True,

@@ -3,7 +3,7 @@
 import math
 
 from ..analysis.power_laws import step_size_at
-from ..plan import describe_value
+from ..analysis.sizes import size_in_words
 from ..results import MethodResult
 from ..transfers import Optimum, Transfer, short_name
 from ..wording import interval, number
@@ -12,8 +12,6 @@ from .style import CHOOSING, Chart, Series, chart, chosen, decade_axis, layer, l
 
 # For a method's index, its optimum and the transfer that holds it.
 Optima = dict[int, tuple[Optimum, Transfer]]
-
-TREND_HEIGHT = 220
 
 
 def trend_charts(cut: Slice, optima: Optima) -> list[tuple[str, Chart]]:
@@ -47,7 +45,7 @@ def _point(name: str, method: MethodResult, axis: str, optimum: Optimum, transfe
     return {
         "method": name,
         "size": optimum.sizes[axis],
-        "at": describe_value(method.axes[axis]),
+        "at": size_in_words(method.axes[axis]),
         "decade": math.log10(best_lr) if best_lr else None,
         "fitted": math.log10(step_size_at(law, optimum.sizes)[0]) if law else None,
         "low": math.log10(good[0]) if good else None,
@@ -98,5 +96,4 @@ def _figure(points: list[Chart], x: Chart, series: Series, figure: str) -> Chart
             layer("points", "line", position | series.line, params=[CHOOSING]),
             layer("points", marker, position | series.point | {"tooltip": tooltip("method", "at", figure)}),
         ],
-        TREND_HEIGHT,
     )
