@@ -26,7 +26,7 @@ class Table:
 
     format: str
     as_written: bool = False
-    """Whether NaN stays apart from an empty cell, and spellings and dates stay as they are."""
+    """For a table of runs: it has a header, NaN differs from an empty cell, and spellings and dates stay."""
     fields: list[pa.Field] = field(default_factory=list)
     columns: list[Any] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)

@@ -45,9 +45,10 @@ def workbook(**sheets):
         (",,red,,\n" + "1,2,red,3,4\n" * 5, 6, [f"column{at}" for at in range(1, 6)]),
         ("a,b,c,d,y\n,,,,no\n" + "1,2,3,4,yes\n" * 5, 6, [*"abcdy"]),
         (",0,1,2\n0,0.5,0.25,1\n1,0.75,0.5,0\n", 2, ["unnamed1", "0", "1", "2"]),
+        (",name,state\n0,run-a,finished\n1,run-b,finished\n", 2, ["unnamed1", "name", "state"]),
         ("firm,sales,y\nShell,5,0\nBP,7,1\nTotal,4,0\n", 3, ["firm", "sales", "y"]),
     ],
-    ids=["mostly empty", "rare extra cells", "unnamed", "no header", "empty first row", "array", "a firm"],
+    ids=["mostly empty", "rare extra cells", "unnamed", "no header", "empty first row", "array", "index", "a firm"],
 )
 def test_no_row_is_taken_for_a_title_or_a_total(read, text, rows, names):
     table = read(text)

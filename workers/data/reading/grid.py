@@ -75,7 +75,7 @@ class Grid(ABC):
 def read_grid(grid: Grid, table: Table) -> None:
     check_width(grid.width)
     start = _first_row_of_table(grid)
-    first, has_header = grid.sample[start], _is_header(grid, start)
+    first, has_header = grid.sample[start], table.as_written or _is_header(grid, start)
     if start:
         table.left_out[f"a title ({' '.join(grid.sample[0].filled)!r:.40})"] = start
     table.left_out["empty"] = first.line - 1 - start
@@ -143,6 +143,8 @@ def _is_header(grid: Grid, index: int) -> bool:
     def is_numeric(cells: list[str]) -> bool:
         return 2 * sum(map(is_number, cells)) > len(cells)
 
+    if not names[0] and body and below(0) == [str(position) for position in range(len(body))]:
+        return True  # As pandas writes its index.
     if any(name.lower() in TARGET_NAMES and name not in below(at) for at, name in enumerate(names)):
         return True
     texts = [at for at, name in enumerate(names) if not is_number(name) and not is_missing(name)]
