@@ -2,7 +2,7 @@
 
 A job's size shows only as it runs, so each starts as a small one. One that outgrows that gives up its turn and goes on
 as a large one or, if there is no room for another, is stopped and begins again once there is. The functions of one
-module share their turns, and their helpers, which stay a while to spare the next job its imports.
+module share their turns, and their helpers, which stay to spare the next job its imports.
 """
 
 import fcntl
@@ -22,8 +22,7 @@ from ..sweeps.errors import InputError
 from .processes import start_helper, without_secrets
 
 SMALL_MB, SMALL_SECONDS = 500, 3.0
-MOST_SMALL, MOST_LARGE, MOST_WAITING = 4, 2, 6
-IDLE_SECONDS = 300.0
+MOST_SMALL, MOST_LARGE, MOST_WAITING, MOST_IDLE = 4, 2, 6, 2
 _LOOK_SECONDS = 0.02
 
 Answer = TypeVar("Answer")
@@ -137,7 +136,7 @@ class _Lanes:
     def __init__(self) -> None:
         self.small, self.large = threading.Semaphore(MOST_SMALL), threading.Semaphore(MOST_LARGE)
         self._waiting = threading.Semaphore(MOST_WAITING)
-        self._idle: dict[_Helper, threading.Timer] = {}
+        self._idle: list[_Helper] = []
         self._lock = threading.Lock()
 
     def wait_for_large_turn(self, cap: Cap) -> None:
@@ -149,24 +148,17 @@ class _Lanes:
 
     def keep(self, helper: _Helper) -> None:
         with self._lock:
-            timer = self._idle[helper] = threading.Timer(IDLE_SECONDS, self._dismiss, [helper])
-            timer.daemon = True
-            timer.start()
+            self._idle.append(helper)
+            if len(self._idle) > MOST_IDLE:
+                self._idle.pop(0).stop()
 
     def idle_helper(self) -> _Helper | None:
         with self._lock:
             while self._idle:
-                helper, timer = self._idle.popitem()
-                timer.cancel()
-                if not helper.is_stopped:
+                if not (helper := self._idle.pop()).is_stopped:
                     return helper
                 helper.stop()
         return None
-
-    def _dismiss(self, helper: _Helper) -> None:
-        with self._lock:
-            if self._idle.pop(helper, None):
-                helper.stop()
 
 
 _lanes: dict[str, _Lanes] = {}
