@@ -121,6 +121,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     """What the user should know of how the runs were trained."""
     spoilage: Spoilage | None = None
+    is_resumable: bool = True
+    """Whether the packs that it holds can be checkpointed."""
 
 
 class WorkerKind(NamedTuple):
