@@ -115,6 +115,7 @@ def upload_cancer(direct, folder, scale):
     datasets.set_name(direct.context, "cancer", datasets.add_file(direct.context, folder / "cancer.npz", "cancer"))
 
 
+@pytest.mark.slow
 def test_seeds_raise_no_alarm_and_rescaled_data_does_for_adagrad_alone(direct, tmp_path):
     spec = {
         "task": {"model": "logistic", "data": "cancer", "intercept": False},

@@ -15,6 +15,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 SCREENSHOTS = os.environ.get("TEST_SCREENSHOTS")
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.xdist_group("dashboard"),
     pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH"),
 ]
@@ -81,7 +82,7 @@ def test_an_empty_service_offers_an_example(page, server):
     look(page, "empty")
     page.get_by_role("button", name="Run an example").click()
     expect(page.locator("h1")).to_contain_text("finished")
-    expect(page.locator(".verdict")).to_contain_text("kate has the best score")
+    expect(page.locator(".verdict")).to_contain_text("Use kate at a step size of")
     look(page, "sweep")
 
 
@@ -190,6 +191,10 @@ UNUSUAL = {
         {"task": {"model": "quadratic", "mu": 1e308, "L": 1e308, "dimension": 9}},
         "not finite before the first step",
     ),
+    "stretches": (
+        {"metric": "train_accuracy", "within": 0.02, "lr": {"min": 1e-6, "max": 1e4, "points": 21}, "batch_size": "full"},
+        "within 2% of the best score",
+    ),
     "markup": (
         {"name": "<script>alert(1)</script>", "optimizers": [{"name": "kate", "label": "</script><img src=x>'\""}]},
         "</script><img src=x>",
@@ -213,7 +218,7 @@ def test_a_sweep_with_no_results_yet(page, server):
     until(lambda: len(server.busy_workers(blocker)) == 2)
     page.goto(f"/sweeps/{server.client.submit(SMALL | {'reuse': False}).id}")
     expect(page.locator("main")).to_contain_text("higher priority")
-    expect(page.locator(".verdict")).to_have_text("There are no results yet.")
+    expect(page.locator(".verdict")).to_contain_text("There are no results yet.")
     look(page, "waiting")
     server.client.cancel(blocker)
     expect(page.locator("#chart-sensitivity [aria-roledescription=point]")).to_have_count(8)
@@ -240,7 +245,7 @@ def test_upload_schedule_and_compare(page, server):
         upload(scale)
         page.goto(schedule_page)
         page.get_by_role("button", name="Run now").click()
-        expect(page.locator("#firings .badge:is(.baseline, .finished, .changed)")).to_have_count(firings)
+        expect(page.locator("#firings .badge:is(.baseline, .unchanged, .worse)")).to_have_count(firings)
     expect(page.locator(".verdict")).to_contain_text("adagrad: the good range was")
     look(page, "schedule")
     page.get_by_label("Cron").fill("30 4 * * 1")

@@ -15,12 +15,26 @@ from places import EXAMPLES
 from processes import COMMAND, Process, cli, environment, until
 from specs import SMALL, lasting
 
+# It gets through the few steps that try it out at submission.
+RAISING = """
+import torch
+
+class Mine(torch.optim.SGD):
+    steps = 0
+
+    def step(self, closure=None):
+        self.steps += 1
+        assert self.steps < {limit}
+        return super().step(closure)
+"""
+
 
 def write(folder, spec):
     (folder / "spec.yaml").write_text(json.dumps(spec))
     return folder / "spec.yaml"
 
 
+@pytest.mark.slow
 def test_from_a_starter_spec_to_exports(tmp_path):
     def run(*arguments, **options):
         return cli(tmp_path / "home", *arguments, cwd=tmp_path, **options)
@@ -43,6 +57,7 @@ def test_from_a_starter_spec_to_exports(tmp_path):
     assert "Nothing changed" in run("compare", sweep_id, json.loads(again.stdout)["id"]).stdout
 
 
+@pytest.mark.slow
 def test_exit_statuses(tmp_path):
     bad = cli(tmp_path, "run", write(tmp_path, SMALL | {"stepz": 3}), status=2)
     assert (bad.stdout, bad.stderr) == ("", "Error: unknown key 'stepz'; did you mean 'steps'?\n")
@@ -59,6 +74,20 @@ def test_exit_statuses(tmp_path):
     assert "not finite before the first step" in cli(tmp_path, "run", write(tmp_path, overflowing), status=1).stderr
 
 
+@pytest.mark.slow
+def test_a_plug_in_that_starts_to_raise_fails_run_and_compare(tmp_path):
+    def run(limit, status):
+        (tmp_path / "mine.py").write_text(RAISING.format(limit=limit))
+        spec = SMALL | {"optimizers": ["kate", "mine.py:Mine"], "lr": [0.01, 1], "steps": 30}
+        return cli(tmp_path / "home", "run", write(tmp_path, spec), "--json", status=status)
+
+    healthy, broken = run(10**9, status=0), run(20, status=1)
+    assert "6 runs of Mine failed" in json.loads(broken.stdout)["verdict"]
+    assert "Report: " in broken.stderr
+    ids = [json.loads(each.stdout)["id"] for each in (healthy, broken)]
+    assert "Worse for Mine: every run failed." in cli(tmp_path / "home", "compare", *ids, status=3).stdout
+
+
 @pytest.mark.parametrize(
     "arguments", [["--help"], ["list"], ["check", EXAMPLES / "digits_mlp.yaml"]], ids=lambda each: each[0]
 )
@@ -68,6 +97,7 @@ def test_client_commands_import_neither_torch_nor_ray(tmp_path, arguments):
     assert not {"torch", "ray"} & set(imported)
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_what_is_done_and_leaves_no_process(tmp_path):
     def listed():
         return json.loads(cli(tmp_path, "list", "--json").stdout)["items"]
@@ -83,6 +113,7 @@ def test_ctrl_c_keeps_what_is_done_and_leaves_no_process(tmp_path):
     assert "finished: 40 runs" in cli(tmp_path, "resume", sweep["id"], "--wait").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (shutil.which("strace") and shutil.which("ip")), reason="needs strace and iproute2")
 def test_every_socket_is_on_loopback(tmp_path):
     """In a network namespace with a second address and a default route, which Ray would use if left to itself."""
@@ -132,6 +163,7 @@ def test_every_socket_is_on_loopback(tmp_path):
     assert outside(listening) == outside(reached) == set()
 
 
+@pytest.mark.slow
 def test_own_code_and_data_from_a_folder_with_clashing_names(tmp_path):
     shutil.copy(EXAMPLES / "my_rule.py", tmp_path / "optimizers.py")
     (tmp_path / "sweeps").mkdir()
@@ -148,6 +180,7 @@ def test_own_code_and_data_from_a_folder_with_clashing_names(tmp_path):
     assert {method["label"] for method in results["methods"] if method["best"] > 0.9} == {"kate", "adam", "lion"}
 
 
+@pytest.mark.slow
 def test_the_python_client_on_its_own(tmp_path):
     code = f"""
 from stepsweep.service import Client
