@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel
 
-from .plan import Options, titled
+from .plan import titled
+from .problem import Options
 from .transfers import MethodSummary, Transfer
 
 Finite = Annotated[
@@ -160,6 +161,7 @@ class Results(BaseModel):
     finding: str = ""
     cautions: list[str] = []
     advice: str = ""
+    imported: bool = False
     notes: list[str] = []
     """What an import dropped or merged."""
     settings: list[SettingResult]
@@ -180,6 +182,10 @@ class Results(BaseModel):
     def top_scorer(self, methods: list[MethodResult]) -> MethodResult:
         """Of methods that have a best score."""
         return (max if self.higher_is_better else min)(methods, key=lambda each: each.best or 0.0)
+
+    def advice_on(self, flag: Flag) -> str:
+        """Imported runs cannot be extended or retried here, so they get only what the flag means."""
+        return f"{FLAG_ADVICE[flag].partition('. ')[0]}." if self.imported else FLAG_ADVICE[flag]
 
     @property
     def allowance(self) -> tuple[str, float]:

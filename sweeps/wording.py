@@ -87,10 +87,14 @@ def dataset_notes(dataset: Dataset) -> list[str]:
     ]
 
 
+def state_in_words(name: str, failed: int) -> str:
+    """A sweep that finished with failed runs must not pass for a clean one."""
+    return name + f" with {counted(failed, 'failed run')}" * bool(failed and name != "failed")
+
+
 def state(sweep: Any) -> str:
-    """Of a sweep as the API describes it. One that finished with failed runs must not pass for a clean one."""
-    failed = sweep.progress.failed * (sweep.state != "failed")
-    return sweep.state + f" with {counted(failed, 'failed run')}" * bool(failed)
+    """Of a sweep as the API describes it."""
+    return state_in_words(sweep.state, sweep.progress.failed)
 
 
 def progress(sweep: Any) -> str:

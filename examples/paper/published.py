@@ -1,7 +1,9 @@
 """What the paper's experiments on linear models should give.
 
-The figures are from an independent NumPy implementation, and agree with the authors' plots: a logistic model with
-no intercept, batches of 10 and 5,000 steps.
+This is the one place where the expected figures stand. They are not printed in the paper: they were computed for this
+project by a separate NumPy implementation, which shares no code with it and is not in this repository. Those of
+Figure 3 agree with the authors' plots. The model is logistic with no intercept, in batches of 10, for 5,000 steps at
+a constant step size.
 """
 
 

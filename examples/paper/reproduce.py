@@ -2,7 +2,7 @@
 
     python -m examples.paper.reproduce [FOLDER]
 
-It uses the running service if there is one. It takes about half a minute on two cores.
+It uses the running service if there is one. It takes about a minute on two cores.
 """
 
 import sys
@@ -13,8 +13,9 @@ import numpy as np
 from stepsweep.service import Client
 from stepsweep.sweeps.charts import progress, sensitivity
 from stepsweep.sweeps.charts.drawings import side_by_side
+from stepsweep.sweeps.charts.panels import panels
 from stepsweep.sweeps.charts.style import Look, Series, decade_axis, looks, score_axis
-from stepsweep.sweeps.result_tables import best_cell, width_cell
+from stepsweep.sweeps.result_tables import best_cell, decades, width_cell
 from stepsweep.sweeps.wording import number
 
 from .published import FIGURE_3, FIGURE_3_METHODS, SWEEP_METHODS, SWEEPS, known_task
@@ -102,7 +103,7 @@ def robustness(client, folder):
 
 def real_data(client, folder):
     """Figure 3."""
-    rows, charts = [], []
+    rows, charts, gaps = [], [], []
     for data, expected in FIGURE_3.items():
         methods = [method | {"lr": lr} for method, (_, lr) in zip(FIGURE_3_METHODS, expected, strict=True)]
         results = client.run(
@@ -115,56 +116,57 @@ def real_data(client, folder):
                 **AS_IN_PAPER,
             }
         )
-        published = [" to ".join(dict.fromkeys(f"{end:.3f}" for end in ends)) for ends, _ in expected]
-        rows.append(
-            [
-                data,
-                *(f"{method.best:.3f} ({known})" for method, known in zip(in_order(results), published, strict=True)),
-            ]
-        )
+        bests = [method.best for method in in_order(results)]
+        gaps += [max(low - best, best - high, 0) for best, ((low, high), _) in zip(bests, expected, strict=True)]
+        rows.append([data, *(f"{best:.3f}" for best in bests)])
         medians = client.curves_frame(results.id).groupby(["label", "step"], sort=False)["train_loss"].median()
         labels = [method.label for method in in_order(results)]
         curves = [(label, 0, medians[label].reset_index().to_dict("list")) for label in labels]
         charts.append((data, progress.training(curves, "train_loss", looks(labels), log=True)))
     side_by_side(charts).save(folder / "real-data.svg")
-    return table(["Median loss (expected)", *labels], rows)
+    return table(["Median loss", *labels], rows) + f"\nLargest gap from the expected losses: {max(gaps):.4f}\n"
+
+
+def every_step_size(name, task, **more):
+    return {
+        "name": name,
+        "task": task,
+        "lr": {"min": 1e-8, "max": 1e3, "points": 45},
+        "seeds": 10,
+        **AS_IN_PAPER,
+        **more,
+    }
+
+
+def agreement(client, folder):
+    gaps = [
+        (abs(method.good_decades - width), abs(method.best - best))
+        for data, expected in SWEEPS.items()
+        for method, (width, best) in zip(
+            in_order(client.run(every_step_size(data, known_task(data), optimizers=SWEEP_METHODS))),
+            expected,
+            strict=True,
+        )
+    ]
+    return "Largest gaps from the expected sweeps: {:.3f} good decades, {:.5f} in loss\n".format(*np.max(gaps, axis=0))
+
+
+def standing(method):
+    text = f"{width_cell(method).text} / {decades(method.own_good_decades)}"
+    return f"{f'**{text}**' if 'good_decades' in method.leads else text}; {best_cell(method).text}"
 
 
 def step_sizes(client, folder):
-    """What the paper lacks: every method at every step size."""
-    every_method = [*SWEEP_METHODS, "adagrad_norm", "sgd_decay", "rmsprop", "adamw"]
+    """What the paper lacks: every method at every step size, with and without a decay. All share one target."""
+    spec = {"optimizers": [*SWEEP_METHODS, "rmsprop", "adagrad_norm"], "grid": {"lr_schedule": ["constant", "linear"]}}
     tasks = {name: known_task(name) for name in (*SWEEPS, "synthetic")}
     tasks["breast_cancer, standardised"] = known_task("breast_cancer") | {"standardize": True}
-    columns, charts, agreement = [], [], []
-    for name, task in tasks.items():
-        spec = {"name": name, "task": task, "lr": {"min": 1e-8, "max": 1e3, "points": 45}, "seeds": 10, **AS_IN_PAPER}
-        if name in SWEEPS:
-            measured = zip(in_order(client.run(spec | {"optimizers": SWEEP_METHODS})), SWEEPS[name], strict=True)
-            agreement.append(
-                [
-                    name,
-                    *(
-                        f"{each.good_decades:.2f} ({width:.2f}); {each.best:.4f} ({best:.4f})"
-                        for each, (width, best) in measured
-                    ),
-                ]
-            )
-        results = client.run(spec | {"optimizers": every_method})
-        columns.append(
-            [
-                f"{row[0].text}{f' ({row[0].interval})' * bool(row[0].interval)}; {row[1].text}"
-                for row in ((width_cell(each), best_cell(each)) for each in in_order(results))
-            ]
-        )
-        charts.append((name, sensitivity.sensitivity(results, in_order(results), log=True)))
-    side_by_side(charts).save(folder / "step-sizes.svg")
-    labels = [method.label for method in in_order(results)]
-    return "\n".join(
-        [
-            table(["Good decades (expected); best (expected)", *labels[: len(SWEEP_METHODS)]], agreement),
-            table(["Good decades (95% interval); best", *tasks], zip(labels, *columns, strict=True)),
-        ]
-    )
+    sweeps = [client.run(every_step_size(name, task, **spec)) for name, task in tasks.items()]
+    for at, file in enumerate(("step-sizes.svg", "step-sizes-linear.svg")):
+        charts = [(each.name, sensitivity.sensitivity(each, panels(each)[at].methods, log=True)) for each in sweeps]
+        side_by_side(charts).save(folder / file)
+    rows = [[row[0].label, row[0].lr_schedule, *map(standing, row)] for row in zip(*map(in_order, sweeps), strict=True)]
+    return table(["Method", "Schedule", *tasks], rows)
 
 
 def textbook(client, folder):
@@ -206,7 +208,7 @@ if __name__ == "__main__":
     folder.mkdir(parents=True, exist_ok=True)
     with Client() as client:
         tables = "\n".join(
-            each(client, folder) for each in (scale_invariance, robustness, real_data, step_sizes, textbook)
+            each(client, folder) for each in (scale_invariance, robustness, real_data, agreement, step_sizes, textbook)
         )
     (folder / "tables.md").write_text(tables, encoding="utf-8")
     print(f"{tables}\nFigures and tables are in {folder}")

@@ -73,9 +73,9 @@ def print_results(results: Results) -> None:
         say(target_line(results, index), "dim")
     for table in grid_tables(results):
         print_text_table(table)
-    for flag, advice in FLAG_ADVICE.items():
+    for flag in FLAG_ADVICE:
         if any(flag in method.flags for method in results.methods):
-            say(f"{flag}: {advice}", "dim")
+            say(f"{flag}: {results.advice_on(flag)}", "dim")
     for line in (*results.notes, *share_notes(results.methods)):
         say(line, "dim")
     for method in results.methods:

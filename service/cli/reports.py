@@ -24,7 +24,7 @@ def list_sweeps(
     as_json: Json = False,
 ) -> None:
     """List sweeps, newest first."""
-    from ...sweeps.wording import state as state_in_words
+    from ...sweeps.wording import state_in_words
 
     with connect() as client:
         page = client.sweeps(search, state and state.lower(), limit)
@@ -35,7 +35,7 @@ def list_sweeps(
             (
                 each.id,
                 each.name,
-                state_in_words(each),
+                state_in_words(each.state, each.progress.failed),
                 f"{each.progress.ended:,}/{each.progress.runs:,}",
                 each.owner,
                 output.local_time(each.created_at),

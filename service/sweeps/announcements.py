@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ...sweeps.comparisons import Comparison
-from ...sweeps.wording import counted
+from ...sweeps.wording import state_in_words
 from ..db.models import SweepRow
 
 
@@ -24,11 +24,11 @@ def announcements(sweep: SweepRow, comparison: Comparison | None, public_url: st
         text = " ".join(filter(None, [f"Sweep {sweep.name} ({sweep.id}) {what}.", *more, url]))
         return Announcement(f"sweep.{event}", text, details)
 
-    state = sweep.state + f" with {counted(sweep.failed, 'failed run')}" * bool(sweep.failed and not sweep.error)
+    state = state_in_words(sweep.state, sweep.failed)
     outcome = sweep.error.strip().splitlines()[-1] if sweep.error else sweep.verdict
     if comparison and comparison.regressed:
         return [
             announcement(sweep.state, state, outcome),
             announcement("regressed", "is worse than its baseline", comparison.summary),
         ]
-    return [announcement(sweep.state, state, comparison and comparison.summary, outcome)]
+    return [announcement(sweep.state, state, comparison.summary if comparison else None, outcome)]

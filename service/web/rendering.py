@@ -16,7 +16,7 @@ from ...sweeps.charts.transfer import transfer_sections
 from ...sweeps.errors import Mistake
 from ...sweeps.grid_tables import grid_tables
 from ...sweeps.plan import describe_axes, describe_value
-from ...sweeps.results import ACTIVE_STATES, FLAG_ADVICE
+from ...sweeps.results import ACTIVE_STATES
 from ..ownership import may_change
 from ..schemas import Caller
 
@@ -52,7 +52,6 @@ def templates() -> Environment:
         "themes": {"light": style.theme(), "dark": style.theme(dark=True)},
         "static_text": lambda name: (STATIC / name).read_text(encoding="utf-8"),
         "ACTIVE_STATES": ACTIVE_STATES,
-        "FLAG_ADVICE": FLAG_ADVICE,
     }
     return environment
 

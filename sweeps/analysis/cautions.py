@@ -49,7 +49,9 @@ def _where(arenas: list[Arena], holds: Callable[[Arena], object]) -> str | None:
     """None if it holds nowhere."""
     if not (count := sum(bool(holds(arena)) for arena in arenas)):
         return None
-    return "" if len(arenas) == 1 else f" in {count} of the {len(arenas)} settings"
+    if len(arenas) == 1:
+        return ""
+    return " in every setting" if count == len(arenas) else f" in {count:,} of the {len(arenas):,} settings"
 
 
 def _failures(results: Results, arenas: list[Arena]) -> str | None:
@@ -161,7 +163,7 @@ def _column_scales(results: Results, arenas: list[Arena]) -> str | None:
         return None
     spread = float(f"{max(arena.setting.scale_spread or 0 for arena in arenas):.2g}")
     return (
-        f"Column scales differ {'up to ' * bool(where)}{spread:,.7g}-fold{where}, which alone can decide the ranking: "
+        f"Column scales differ {'up to ' * bool(where)}{spread:,.12g}-fold{where}, which alone can decide the ranking: "
         "compare with standardize: true."
     )
 

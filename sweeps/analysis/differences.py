@@ -1,11 +1,16 @@
 """What else differs between two sweeps, and may explain a change."""
 
 from ..errors import listing
-from ..plan import Method, Plan, describe_axes
+from ..plan import Method, Plan, describe_axes, describe_value
+from ..problem import Options, Problem
 
 
 def differences(baseline: Plan, candidate: Plan, software: tuple[dict[str, str], dict[str, str]]) -> list[str]:
     old, new = _facts(baseline) | software[0], _facts(candidate) | software[1]
+    # Plans of different models, or of different versions, hold different keys.
+    tasks = _task(baseline), _task(candidate)
+    for facts, task in zip((old, new), tasks, strict=True):
+        facts |= {name: value for name, value in task.items() if all(name in each for each in tasks)}
     parses = [{setting.problem.task.data for setting in each.settings} for each in (baseline, candidate)]
     is_read_anew = old["data"] == new["data"] and parses[0] != parses[1]
     return ["data: the same file, read anew by another version"] * is_read_anew + [
@@ -15,14 +20,21 @@ def differences(baseline: Plan, candidate: Plan, software: tuple[dict[str, str],
     ]
 
 
+def _task(plan: Plan) -> dict[str, str]:
+    told_elsewhere = {"data", "validation_data", "test_data", "features", "categorical", "classes"}
+    task = plan.settings[0].problem.task.model_dump(exclude=told_elsewhere)
+    return {f"task.{name}": describe_value(value) for name, value in task.items()}
+
+
+def _recipe(problem: Problem) -> Options:
+    return problem.model_dump(mode="json", exclude={"task", "extent", "compiles", "gpu_precision"})
+
+
 def _facts(plan: Plan) -> dict[str, str]:
     problem = plan.settings[0].problem
-    task = problem.task.model_dump(exclude={"data", "validation_data", "features", "categorical", "classes"})
-    recipe = problem.model_dump(exclude={"task", "extent"})
 
     def of_method(method: Method) -> str:
-        own = plan.problem_of(method).model_dump(exclude={"task", "extent"})
-        shared = plan.settings[method.setting].problem.model_dump(exclude={"task", "extent"})
+        own, shared = _recipe(plan.problem_of(method)), _recipe(plan.settings[method.setting].problem)
         return describe_axes(method.options | {key: own[key] for key in own if own[key] != shared[key]}) or "defaults"
 
     return {
@@ -31,7 +43,6 @@ def _facts(plan: Plan) -> dict[str, str]:
         "plug-in code": (plan.plugins or "none")[:12],
         "seeds": listing(map(str, plan.seeds)),
         "metric": plan.view.metric,
-        **{f"task.{name}": str(value) for name, value in task.items()},
-        **{name: describe_axes(value) if isinstance(value, dict) else str(value) for name, value in recipe.items()},
+        **{name: describe_value(value) for name, value in _recipe(problem).items()},
         **{method.title: of_method(method) for method in plan.methods},
     }

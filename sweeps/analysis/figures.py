@@ -55,6 +55,8 @@ def analyse(sweep_id: str, state: State, plan: Plan, runs: Sequence[Run], view: 
         given_target=view.target,
         aggregate=view.aggregate,
         seeds=len(plan.seeds),
+        imported=plan.is_imported,
+        notes=plan.settings[0].notes if plan.is_imported else [],
         settings=[_setting(each.axes, leaders.get(index)) for index, each in enumerate(plan.settings)],
         methods=methods,
         transfer=transfer_of(methods, scores),
@@ -77,7 +79,6 @@ def _methods(
     swept = (min(ends), max(ends)) if ends else None
 
     def result(index: int, method: Method, runs: list[Run], its: Scores, its_targets: Targets) -> MethodResult:
-        measures: Any = its.measures
         test_metric, has_best = metric_on_test(plan, its.view), its.has_points and not its.all_diverged
         failed = sum(run.status == "failed" for run in runs)
         return MethodResult(
@@ -88,13 +89,15 @@ def _methods(
             axes=method.axes,
             own_axes={name: at for name, at in method.axes.items() if name not in plan.settings[method.setting].axes},
             setting=method.setting,
-            lr_schedule=plan.problem_of(method).lr_schedule.kind,
+            lr_schedule=None if plan.is_imported else plan.problem_of(method).lr_schedule.kind,
             **(figures_of(its, its_targets, swept if method.auto else None) if its.has_points else {}),
             test=score_on_test(its, runs, test_metric) if test_metric and has_best else None,
-            flags=flags_of(its, its_targets, its.complete and not failed, method.setting in mixed),
+            flags=flags_of(
+                its, its_targets, (its.complete or plan.is_imported) and not failed, method.setting in mixed
+            ),
             failed=failed,
             gaps=its.gaps.tolist(),
-            shares=measures.get("shares", {}),
+            shares=its.measures.get("shares", {}),
         )
 
     return [

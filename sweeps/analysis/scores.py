@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -130,11 +130,10 @@ class Scores:
     @cached_property
     def reference(self) -> tuple[float, ReferenceSource] | None:
         """The better of the initial score and a trivial model's: the user's baseline, or else the best constant."""
-        measures: Any = self.measures
-        given = signed(measures.get("baseline", {}), self.view.metric, self.sign)
+        given = signed(self.measures.get("baseline", {}), self.view.metric, self.sign)
         known: list[tuple[float, ReferenceSource]] = [
             (self.initial, "initial score"),
-            (signed(measures["constant"], self.view.metric, self.sign), "constant prediction")
+            (signed(self.measures["constant"], self.view.metric, self.sign), "constant prediction")
             if math.isnan(given)
             else (given, "baseline"),
         ]

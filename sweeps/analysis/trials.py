@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..plan import Options, Plan
+from ..plan import Plan
+from ..problem import Options
 from ..protocol import Run
 from ..spec.sweep import Dimension, SearchRange
 from ..view import View

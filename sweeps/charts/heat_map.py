@@ -1,5 +1,7 @@
 """Each method at each point of the further axes."""
 
+import math
+
 from ..results import Results
 from ..wording import number
 from .panels import Panel
@@ -8,7 +10,7 @@ from .style import Chart, chart, layer, tooltip
 ROW, TALLEST = 28, 1120
 # With more rows or columns than these, a cell has no room for its number.
 MOST_LABELLED_ROWS, MOST_LABELLED_COLUMNS = 80, 14
-MOST_UPRIGHT_NAMES = 5
+MOST_UPRIGHT_NAMES, MOST_NAMED_COLUMNS = 5, 30
 
 
 def heat_map(results: Results, panels: list[Panel]) -> Chart:
@@ -28,8 +30,8 @@ def heat_map(results: Results, panels: list[Panel]) -> Chart:
     ]
     columns = len({cell["method"] for cell in cells})
     position = {
-        "x": _names("method", orient="top", labelAngle=-40 * (columns > MOST_UPRIGHT_NAMES)),
-        "y": _names("setting", labelLimit=260),
+        "x": _names(cells, "method", MOST_NAMED_COLUMNS, orient="top", labelAngle=-40 * (columns > MOST_UPRIGHT_NAMES)),
+        "y": _names(cells, "setting", MOST_LABELLED_ROWS, labelLimit=260),
     }
     scale = {
         "range": ["#eef4fc", "#6aa5ea"],
@@ -49,6 +51,8 @@ def heat_map(results: Results, panels: list[Panel]) -> Chart:
     return chart(f"{title} for each method and setting", {"cells": cells}, layers, min(ROW * len(panels), TALLEST))
 
 
-def _names(field: str, **axis: object) -> Chart:
-    plain = {"domain": False, "ticks": False, "labelOverlap": "greedy"}
+def _names(cells: list[Chart], field: str, most: int, **axis: object) -> Chart:
+    """Of many names, evenly spaced ones are shown. Vega would take seconds to find out which fit."""
+    names = list(dict.fromkeys(cell[field] for cell in cells))
+    plain = {"domain": False, "ticks": False, "values": names[:: math.ceil(len(names) / most) or 1]}
     return {"field": field, "type": "nominal", "title": None, "sort": None, "axis": plain | axis}

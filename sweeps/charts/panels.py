@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..plan import Options, describe_axes
+from ..plan import describe_axes
+from ..problem import Options
 from ..results import MethodResult, Results
 
 MOST_DRAWN = 24

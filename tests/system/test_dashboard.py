@@ -13,6 +13,7 @@ from specs import SMALL, lasting
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 # To look at the pages, name a folder in TEST_SCREENSHOTS.
 SCREENSHOTS = os.environ.get("TEST_SCREENSHOTS")
+CURVE_POINT = '[aria-roledescription=point][aria-label*=" at "]'
 
 pytestmark = [
     pytest.mark.slow,
@@ -92,7 +93,7 @@ def test_from_the_form_to_a_run_and_a_figure(page):
     expect(page.locator("#outlook")).to_have_text("About 720 runs over 5 seeds, scored by train_loss.")
     page.get_by_label("Name", exact=True).fill("from the form")
     page.get_by_role("combobox", name="Data").select_option("synthetic")
-    page.get_by_role("button", name="Remove rmsprop").click()
+    page.get_by_role("button", name="Remove adagrad").click()
     page.get_by_label("Add a method").select_option("adamw")
     page.get_by_label("Step sizes").fill("10 to 1")
     expect(page.locator("label:has([aria-invalid]) .mistake")).to_have_text("min (10) must be below max (1)")
@@ -137,7 +138,7 @@ def test_charts_fill_in_and_keep_zoom_and_selection(page, server):
     sweep_id = server.client.submit(spec).id
     page.goto(f"/sweeps/{sweep_id}")
     chart = page.locator("#chart-sensitivity")
-    points, x_axis = chart.locator("[aria-roledescription=point]"), chart.locator("[aria-label^=X-axis]").first
+    points, x_axis = chart.locator(CURVE_POINT), chart.locator("[aria-label^=X-axis]").first
     expect(points).to_have_count(16)
     whole = x_axis.text_content()
     chart.locator(".role-legend-label").first.click(force=True)
@@ -192,7 +193,12 @@ UNUSUAL = {
         "not finite before the first step",
     ),
     "stretches": (
-        {"metric": "train_accuracy", "within": 0.02, "lr": {"min": 1e-6, "max": 1e4, "points": 21}, "batch_size": "full"},
+        {
+            "metric": "train_accuracy",
+            "within": 0.02,
+            "lr": {"min": 1e-6, "max": 1e4, "points": 21},
+            "batch_size": "full",
+        },
         "within 2% of the best score",
     ),
     "markup": (
@@ -221,7 +227,7 @@ def test_a_sweep_with_no_results_yet(page, server):
     expect(page.locator(".verdict")).to_contain_text("There are no results yet.")
     look(page, "waiting")
     server.client.cancel(blocker)
-    expect(page.locator("#chart-sensitivity [aria-roledescription=point]")).to_have_count(8)
+    expect(page.locator(f"#chart-sensitivity {CURVE_POINT}")).to_have_count(8)
 
 
 def test_upload_schedule_and_compare(page, server):

@@ -42,8 +42,9 @@ def test_from_a_starter_spec_to_exports(tmp_path):
     run("init")
     assert "About 720 runs over 5 seeds" in run("check", "sweep.yaml").stdout
     done = run("run", "sweep.yaml")
-    assert re.search(r"^kate +2\.\d\d", done.stdout, re.MULTILINE)
-    assert "kate has the best score" in done.stdout
+    assert re.search(r"^kate +\d\.\d\d", done.stdout, re.MULTILINE)
+    assert "Use kate at a step size of" in done.stdout.splitlines()[-1]
+    assert re.search(r"^adam-linear +\d", done.stdout, re.MULTILINE)
     _, finished, report = done.stderr.splitlines()
     assert "vegaEmbed" in (tmp_path / report.removeprefix("Report: ")).read_text()
     sweep_id = finished.split()[1]

@@ -134,6 +134,14 @@ def test_an_optimizer_that_fails_in_every_run_is_an_alarm_everywhere(nightly, di
     assert [training.exit_status(views.sweep(direct.context, each)) for each in (nightly.baseline, broken)] == [0, 1]
 
 
+def test_a_night_in_which_every_run_fails_is_an_alarm(nightly, direct):
+    make_fail(direct, lambda optimizer, lr: True)
+    nightly.fire()
+    sweep = nightly.history()[0]["sweep"]
+    assert (sweep["state"], sweep["regressed"]) == ("failed", True)
+    assert {"sweep.failed", "sweep.regressed"} < {body["event"] for body in webhooks(direct)}
+
+
 def test_a_firing_that_cannot_be_compared_says_why(nightly, api):
     nightly.fire()
     api.post(f"sweeps/{api.post(f'{nightly.path}/run').json()['id']}/cancel")
@@ -234,6 +242,27 @@ def test_the_target_and_within_change_like_the_tolerance(direct, api, command):
     assert r"$\leq$ 0.4, as given" in command("export", sweep_id, "--format", "latex", "--target", "0.4").stdout
     assert "not both" in refusal(api.get(f"sweeps/{sweep_id}/results?within=0.1&tolerance=0.1"))
     assert "tolerance=" not in api.get(f"http://testserver/sweeps/{sweep_id}").text
+
+
+def test_a_constant_schedule_is_called_unfair_until_the_others_decay_too(direct):
+    spec = SPEC | {"optimizers": ["kate", "adam", "sgd"], "lr": [1e-3, 1e-2, 0.1, 1]}
+    caution = "A constant schedule favours kate, which decays by itself: give {} lr_schedule: linear too."
+    assert caution.format("adam and sgd") in direct.results(**spec).cautions
+    linear = {"name": "adam", "label": "adam-linear", "lr_schedule": "linear"}
+    assert caution.format("sgd") in direct.results(**spec | {"optimizers": [*spec["optimizers"], linear]}).cautions
+    both = direct.results(**spec, grid={"lr_schedule": ["constant", "linear"]})
+    assert "schedule favours" not in both.verdict
+    assert len({method.target for method in both.methods}) == 1
+    assert "adam (lr_schedule=linear)" in {method.name_in_setting for method in both.methods}
+
+
+def test_the_test_split_is_shown_and_never_chosen_by(direct, api):
+    results = direct.results(**SPEC | {"task": TASK | {"test": 0.2}})
+    first = results.methods[0]
+    at_best = [run for run in direct.runs_of(results.id) if (run.method, run.lr) == (first.index, first.best_lr)]
+    assert first.test == approx(np.mean([run.final["test_loss"] for run in at_best]))
+    assert "Test score: test_loss at the best step size" in page(api, f"sweeps/{results.id}")
+    assert "only reported" in refusal(api.get(f"sweeps/{results.id}/results?metric=test_loss"))
 
 
 def test_results_stored_by_an_earlier_edition_are_made_again(direct, api):
