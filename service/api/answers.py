@@ -11,6 +11,7 @@ from ...sweeps.charts.drawings import ChartName, draw
 from ...sweeps.charts.images import ImageFormat, image_of
 from ...sweeps.comparisons import Comparison
 from ...sweeps.results import Results
+from ...sweeps.snippets import to_pytorch
 from ...workers.bounded import Cap, run_bounded
 from ..sweeps import actions, exports, views
 from ..sweeps.latex import to_latex
@@ -24,6 +25,7 @@ _MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
     "tex": "application/x-tex",
+    "py": "text/x-python",
     "svg": "image/svg+xml",
     "png": "image/png",
     "pdf": "application/pdf",
@@ -65,13 +67,15 @@ def results(scored: Scored) -> Results:
 
 @router.get("/export", response_class=Response)
 def export(
-    context: Service, sweep_id: str, view: ViewChanges, format: Literal["csv", "parquet", "latex"] = "csv"
+    context: Service, sweep_id: str, view: ViewChanges, format: Literal["csv", "parquet", "latex", "pytorch"] = "csv"
 ) -> Response:
-    """One row for each run, or the ranked tables as LaTeX."""
-    plan, suffix = views.provenance(context, sweep_id).plan, "tex" if format == "latex" else format
+    """One row for each run, the ranked tables as LaTeX, or each recommended optimizer as PyTorch code."""
+    plan, suffix = views.provenance(context, sweep_id).plan, {"latex": "tex", "pytorch": "py"}.get(format, format)
     headers, media_type = _as_file(plan.name, suffix), _MEDIA_TYPES[suffix]
     if format == "latex":
         return Response(to_latex(results_of(context, sweep_id, **view)), 200, headers, media_type)
+    if format == "pytorch":
+        return Response(to_pytorch(plan, results_of(context, sweep_id, **view)), 200, headers, media_type)
     metric, runs = view_of(plan, view).metric, exports.runs_in_parts(context, sweep_id, plan)
     if format == "csv":
         return StreamingResponse(exports.to_csv(plan, metric, runs), 200, headers, media_type)

@@ -84,7 +84,7 @@ def show(
 def export(
     sweep_id: SweepId,
     format: Annotated[
-        Literal["csv", "parquet", "latex"] | None,
+        Literal["csv", "parquet", "latex", "pytorch", "tensorboard", "mlflow"] | None,
         Option(case_sensitive=False, help="By default csv, or what the file's name says."),
     ] = None,
     file: Output = None,
@@ -93,11 +93,18 @@ def export(
     within: Within = None,
     target: Target = None,
 ) -> None:
-    """Write one row for each run as CSV or Parquet, or the ranked tables as LaTeX."""
-    chosen = format or {".parquet": "parquet", ".tex": "latex"}.get(file.suffix.lower() if file else "", "csv")
+    """Write the runs as CSV or Parquet or for a tracker, the ranked tables as LaTeX, or PyTorch code to paste."""
+    by_suffix = {".parquet": "parquet", ".tex": "latex", ".py": "pytorch"}
+    chosen = format or by_suffix.get(file.suffix.lower() if file else "", "csv")
     if chosen == "parquet" and not file and sys.stdout.isatty():
         raise typer.BadParameter("Parquet is binary; give a file with --output")
     with connect() as client:
+        if chosen == "tensorboard":
+            print(client.export_tensorboard(sweep_id, file or "runs"))
+            return
+        if chosen == "mlflow":
+            print(client.export_mlflow(sweep_id, f"sqlite:///{file.absolute()}" if file else None))
+            return
         content = client.export(sweep_id, chosen, metric=metric, tolerance=tolerance, within=within, target=target)
     (file.write_bytes if file else sys.stdout.buffer.write)(content)
 

@@ -17,6 +17,7 @@ from ...sweeps.errors import Mistake
 from ...sweeps.grid_tables import grid_tables
 from ...sweeps.plan import describe_axes, describe_value
 from ...sweeps.results import ACTIVE_STATES
+from ...sweeps.snippets import snippet
 from ..ownership import may_change
 from ..schemas import Caller
 
@@ -47,6 +48,7 @@ def templates() -> Environment:
         "change_tables": change_tables,
         "grid_tables": grid_tables,
         "transfer_sections": transfer_sections,
+        "snippet": snippet,
         "may_change": may_change,
         "looks": style.looks,
         "themes": {"light": style.theme(), "dark": style.theme(dark=True)},

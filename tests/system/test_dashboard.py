@@ -298,3 +298,30 @@ def test_dark_narrow_and_read_only(page, server):
     ):
         page.goto(f"/{path}")
         look(page, "narrow-" + path.replace(sweep_id, "").replace("/", "-"))
+
+
+def test_past_runs_are_imported_and_predict_a_larger_size(page, tmp_path):
+    rows = [
+        f"{width},{10 ** (step / 2)},{2 + 0.01 * (step + 2 + 2 * power) ** 2}"
+        for power, width in enumerate((10, 100, 1000))
+        for step in range(-10, 1)
+    ]
+    (tmp_path / "past.csv").write_text("\n".join(["<i>width,learning_rate,val_loss", *rows]))
+    page.refusals_expected = True
+    page.goto("/import")
+    page.get_by_label("File", exact=True).set_input_files(tmp_path / "past.csv")
+    page.get_by_label("Better is").select_option("lower")
+    page.get_by_role("button", name="Import").click()
+    expect(page.locator("#alert")).to_contain_text("differ in '<i>width'")
+    page.get_by_label("Use of <i>width").select_option("axis")
+    look(page, "import")
+    page.get_by_role("button", name="Import").dblclick()
+    page.get_by_role("link", name="Transfer").click()
+    expect(page.locator(".verdict")).to_contain_text("falls as <i>width^-1.00")
+    page.get_by_role("textbox", name="<i>width").fill("1e5")
+    expect(page.locator("#prediction")).to_contain_text("100× above")
+    expect(page.locator("#prediction td").first).to_have_text("1e-5")
+    expect(page.locator(".chart svg")).to_have_count(5)
+    page.set_viewport_size({"width": 390, "height": 800})
+    look(page, "transfer")
+    assert page.request.get("/api/v1/sweeps?search=past").json()["total"] == 1

@@ -247,7 +247,7 @@ def test_the_target_and_within_change_like_the_tolerance(direct, api, command):
 def test_a_constant_schedule_is_called_unfair_until_the_others_decay_too(direct):
     spec = SPEC | {"optimizers": ["kate", "adam", "sgd"], "lr": [1e-3, 1e-2, 0.1, 1]}
     caution = "A constant schedule favours kate, which decays by itself: give {} lr_schedule: linear too."
-    assert caution.format("adam and sgd") in direct.results(**spec).cautions
+    assert caution.format("sgd and adam") in direct.results(**spec).cautions
     linear = {"name": "adam", "label": "adam-linear", "lr_schedule": "linear"}
     assert caution.format("sgd") in direct.results(**spec | {"optimizers": [*spec["optimizers"], linear]}).cautions
     both = direct.results(**spec, grid={"lr_schedule": ["constant", "linear"]})
