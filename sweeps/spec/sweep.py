@@ -142,8 +142,8 @@ class Resources(Document):
     """What one worker needs."""
 
     cpu: Annotated[int, Field(ge=1, le=1024), Number] = 1
-    gpu: Annotated[float, Field(ge=0, le=1, multiple_of=0.0001), Number] = 0.0
-    """1 for a whole GPU, or a share of one."""
+    gpu: Annotated[float, Field(ge=0, le=64, multiple_of=0.0001), Number] = 0.0
+    """1 for a whole GPU, or a share of one. A function or command may have several."""
 
     def __str__(self) -> str:
         return f"{self.cpu} CPU" + (f" and {self.gpu:g} GPU" if self.gpu else "")
@@ -154,7 +154,8 @@ class _Subject(Document):
 
     name: Name | None = None
     task: Annotated[TaskSpec, shorthand("model", TaskSpec)]
-    optimizers: Annotated[Methods, Field(min_length=1)]
+    optimizers: Annotated[Methods, Field(min_length=1)] = [MethodSpec(name="own")]
+    """A function or command that makes its own optimizer needs none."""
     lr: StepSizes = "auto"
     """`auto`, a log-spaced range, a list or a number."""
     seeds: Seeds | None = None
@@ -188,6 +189,8 @@ class Spec(RecipeKeys, _Subject):
     """Higher goes first."""
     reuse: bool = True
     """Take identical runs from earlier sweeps instead of training them again."""
+    keep_weights: Annotated[Literal["best"], Word] | None = None
+    """`best` keeps the weights of each method's best run."""
     stall_seconds: Positive | None = None
     """How long one step or load may take before its worker is replaced; by default `STEPSWEEP_STALL_SECONDS`."""
 
