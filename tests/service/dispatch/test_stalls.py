@@ -110,16 +110,16 @@ def test_a_cluster_without_nodes_is_asked_for_a_first():
     assert assigner.pool.with_room == {}
 
 
-def test_only_the_pack_that_hangs_again_fails_and_it_can_be_retried(direct):
+def test_only_the_pack_that_keeps_hanging_fails_and_it_can_be_retried(direct):
     def stall(is_past_limit=True):
         ids = [pack.id for pack in direct.next_order(sweep_id).packs]
         store_stall(direct.context, Stall(Assignment(direct.worker, sweep_id, ids), "it hung.", is_past_limit))
         return len(ids)
 
     sweep_id = direct.submit(**SMALL)
-    assert [stall(is_past_limit=False), stall(is_past_limit=False), stall(), stall()] == [6, 6, 6, 1]
+    assert [stall(is_past_limit=False), stall(is_past_limit=False), stall(), stall(), stall()] == [6, 6, 6, 1, 1]
     direct.finish(sweep_id)
     assert views.sweep(direct.context, sweep_id).progress.failed == 4
-    assert {run.error for run in direct.runs_of(sweep_id)} == {None, "Its worker was replaced 2 times: it hung."}
+    assert {run.error for run in direct.runs_of(sweep_id)} == {None, "Its worker was replaced 3 times: it hung."}
     actions.act(direct.context, sweep_id, "retry", "me")
     assert outcomes(direct.runs_of(direct.finish(sweep_id).id)) == outcomes(direct.runs(**SMALL, reuse=False))
