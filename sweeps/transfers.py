@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from .plan import Options, titled
+from .plan import titled
+from .problem import Options
 
 Range = tuple[float, float]
 

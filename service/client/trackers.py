@@ -112,7 +112,8 @@ def _to_mlflow(sweep: Sweep, runs: list[RunRecord], tracking_uri: str | None) ->
 
 
 def _written_runs(client: Any, experiment: str) -> dict[str, Any]:
-    written, token = {}, None
+    written: dict[str, Any] = {}
+    token = None
     while True:
         page = client.search_runs([experiment], page_token=token)
         written |= {run.data.tags.get("stepsweep.run"): run for run in page}

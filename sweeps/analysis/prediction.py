@@ -77,7 +77,7 @@ def _having(transfers: list[Transfer], axis: str, value: Any) -> list[Transfer]:
 
 
 def _predicted(transfer: Transfer, sizes: dict[str, float]) -> PredictedStepSize:
-    name = {"label": transfer.label, "axes": transfer.axes}
+    name: dict[str, Any] = {"label": transfer.label, "axes": transfer.axes}
     if transfer.law is None:
         return PredictedStepSize(**name, lr=None, interval=None, beyond={}, note="; ".join(transfer.notes))
     lr, interval = step_size_at(transfer.law, sizes)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..plan import Options, describe_axes, describe_value
+from ..plan import describe_axes, describe_value
+from ..problem import Options
 from ..wording import number
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from statistics import fmean
 
-from ..plan import Options
+from ..problem import Options
 from ..results import MethodResult
 from ..transfers import MethodSummary, Range, SettingStanding
 from .scores import Scores, Targets

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import listing
-from ..plan import Options
+from ..problem import Options
 from ..results import MethodResult
 from ..transfers import NO_RESULTS, Optimum, Transfer
 from . import power_laws

@@ -4,7 +4,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ..analysis.sizes import point_in_words, sizes_by_axis
-from ..plan import Options, titled
+from ..plan import titled
+from ..problem import Options
 from ..results import MethodResult, Results
 from ..transfers import short_name
 
