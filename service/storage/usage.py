@@ -39,8 +39,8 @@ def unfinished_sweeps_on(session: Session, digest: str) -> list[str]:
 
 def require_data(session: Session, sweep_id: str, plan: Plan) -> None:
     """In the transaction that lets a sweep train, which a deletion then waits for."""
-    named = (value for setting in plan.settings for key, value in setting.problem.task if key.endswith("data"))
-    for table in filter(None, map(_TABLE.fullmatch, sorted({value for value in named if isinstance(value, str)}))):
+    tables = {table for setting in plan.settings for table in setting.problem.task.tables}
+    for table in filter(None, map(_TABLE.fullmatch, sorted(tables))):
         digest, parse = table.groups()
         row = session.get(DatasetRow, digest, with_for_update={"read": True})
         if not row or not has_blob(session, table[0]):

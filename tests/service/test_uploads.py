@@ -122,6 +122,16 @@ def test_deleting_leaves_none_of_the_bytes(stored, tmp_path):
     assert "built-in" in refusal(lab.operator.delete("datasets/heart"), 409)
 
 
+def test_a_test_set_is_in_use_too(lab):
+    for version, name in enumerate(["mine", "held"], 1):
+        lab.ann.post(f"datasets?name={name}", content=csv(version))
+    spec = spec_on("mine")
+    spec["task"]["test"] = "held"
+    ids = [lab.ann.post("sweeps", json=spec).json()["id"], lab.ann.post("schedules", json={"spec": spec}).json()["id"]]
+    in_use = refusal(lab.ann.delete("datasets/held"), 409)
+    assert [each for each in ids if each in in_use] == ids
+
+
 def test_a_file_stays_for_whoever_else_uploaded_it(lab):
     lab.ann.post("datasets?name=train.csv", content=csv())
     version = lab.bob.post("datasets?filename=train.csv", content=csv()).json()["use_as"]
