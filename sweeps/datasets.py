@@ -14,6 +14,7 @@ from .spec.fields import key_of
 
 MAX_CLASSES = 1000
 TARGET_NAMES = ("target", "label", "labels", "class", "y")
+NO_TABLE = "it has no table: no separator splits most of its lines into two or more equal columns"
 _SHORT_WORDS = ("no", "ok", "on", "off")
 
 
@@ -69,6 +70,9 @@ class Column(BaseModel):
     shape: list[int] = []
     """One row's extent: (height, width, channels) for an image, the width for sparse features."""
     nonzeros: int | None = None
+    characters: int = 0
+    bytes: int = 0
+    """The length of all its strings together, as `characters` is. Both are 0 if 0.1.0 read the file."""
     doubt: str | None = None
     """Why its kind is unclear."""
 

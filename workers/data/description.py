@@ -37,7 +37,11 @@ def describe_column(column: pa.Field, values: pa.ChunkedArray) -> Column:
     if pa.types.is_floating(column.type):
         return Column(kind="number", **common, **_describe_numbers(column.name, values.drop_null()))
     if pa.types.is_string(column.type):
-        return Column(**common, **_describe_strings(values.drop_null()))
+        common["characters"] = pc.sum(pc.utf8_length(values), min_count=0).as_py()
+        common["bytes"] = pc.sum(pc.binary_length(values), min_count=0).as_py()
+        return Column(
+            **common, **({"kind": "text"} if fact(column, "corpus") else _describe_strings(values.drop_null()))
+        )
     if pa.types.is_map(column.type):
         nonzeros = sum(len(chunk.keys) for chunk in values.chunks)
         return Column(kind="sparse", shape=fact(column, "shape"), nonzeros=nonzeros, **common)

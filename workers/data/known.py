@@ -8,6 +8,7 @@ import numpy as np
 from ...sweeps.datasets import Column, Dataset
 
 _LIBSVM = "https://www.csie.ntu.edu.tw/~cjlin/libsvmtools/datasets/binary"
+_CHAR_RNN = "https://raw.githubusercontent.com/karpathy/char-rnn/master"
 _HUB = "https://huggingface.co/datasets"
 
 
@@ -60,6 +61,10 @@ KNOWN = {
         "16,000 short texts, 6 emotions (for research and education only)",
         _hub("emotion", "dair-ai/emotion/split", "train", 16000),
         _hub("emotion", "dair-ai/emotion/split", "validation", 2000),
+    ),
+    "shakespeare": Known(
+        "1.1 million characters of Shakespeare, for gpt",
+        RemoteFile("text/shakespeare.txt", f"{_CHAR_RNN}/data/tinyshakespeare/input.txt", 18),
     ),
 }
 

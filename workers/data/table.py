@@ -31,6 +31,8 @@ class Table:
     columns: list[Any] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     """How many of the file's lines are not used, by the reason."""
+    rows_in_a_group: int | None = None
+    """For a table that is read a few rows at a time."""
     _remarks: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, name: str, values: Any, **facts: Any) -> None:

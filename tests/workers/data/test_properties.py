@@ -113,6 +113,9 @@ def test_every_line_is_used_or_counted_or_the_file_is_refused(read, form, data, 
     lines = data.draw(lines_of(form))
     with suppress(InputError):
         table = read("".join(line + end for line in lines))
+        if table.format == "text":
+            assert table.arrow()["text"].to_pylist() == ["".join(f"{line}\n" for line in lines)]
+            return
         has_header = table.format in ("csv", "aligned") and not any("no header" in note for note in table.notes)
         header = has_header + sum(line.startswith("@") for line in lines)
         assert header + table.rows + table.left_out.total() == len(lines)

@@ -208,6 +208,32 @@ def test_a_wide_table_has_a_small_description_and_few_notes(as_file, tmp_path):
     assert len(dataset.notes) == 21
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'He said, "wait\nfor me; the tide is in\nand she, who had not slept, went on\n' * 3000,
+        "The rain came down,\nthe river rose,\nand all the town\n" * 50,
+        "So it was, and is\nso it goes, they say\nand that is all\n" * 50,
+        "func main() {\n\tx := 1\n\treturn x\n\tdone()\n}\n" * 50,
+        "# a comment \r\n" * 60 + "import this\r\nprint(1, 2)\r\nexit()\r\n",
+        "one long line, é " * 9000,
+    ],
+    ids=["prose", "verse", "commas", "tabs", "comments", "one line"],
+)
+def test_running_text_is_kept_whole(as_file, read, tmp_path, text):
+    dataset = convert(as_file("\ufeff" + text), tmp_path / "table", "book", "0" * 64, 1 << 30)
+    (column,), text = dataset.columns, text.replace("\r\n", "\n")
+    assert (dataset.format, column.kind, column.characters, column.bytes) == (
+        "text",
+        "text",
+        len(text),
+        len(text.encode()),
+    )
+    assert "".join(pq.read_table(tmp_path / "table")["text"].to_pylist()) == text
+    with pytest.raises(InputError, match="no table"):
+        read(text, as_written=True)
+
+
 def archive(file):
     with zipfile.ZipFile(file, "w") as packed:
         packed.writestr("a.csv", "a,y\n1,0\n")
@@ -234,7 +260,7 @@ def tar(file):
         ("a   b   y\n1   2   0\n3   1\n4   5   1\n", "line 3 has 2 cells"),
         ('a,b,y\n1,"x,0\n2,z,1\n3,"w",0\n4,z,1\n', "line 2 has a stray or unclosed quote"),
         (workbook(train=[["a", "y"]] * 9, test=[["a", "y"]] * 2), "sheets 'train' and 'test' each hold a table"),
-        ("To be, or not to be\nthat is the question\nwhether\n'tis nobler in the mind to suffer\n", "no table"),
+        ("\x00\x01 binary\n", "no table"),
         ("<!DOCTYPE html>\n<p>a, b</p>\n<p>c, d</p>\n", "HTML"),
         ("@relation t\n@attribute a real\n@attribute y {}\n@data\n1,p\n", "its header is not ARFF"),
         (archive, "a zip archive"),

@@ -2,7 +2,6 @@
 
 import csv
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,20 +10,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ....sweeps.datasets import TARGET_NAMES
 from ....sweeps.errors import InputError
 from ..table import Table
+from .cells import is_number
 from .grid import Grid, Row, read_grid
 
 # In order of preference: where both fit, as in `1,5;2,5`, the comma is a decimal mark.
 SEPARATORS = "\t;|,"
 # Words in a sentence line up by chance, so spaces are the last resort.
 _WEIGHT_OF_SPACES = 0.3
+_WORDS_IN_A_PARAGRAPH = 50
+_LONGEST_LINE = 1 << 24
 
-csv.field_size_limit(1 << 24)
+csv.field_size_limit(_LONGEST_LINE)
 
 
 def is_delimited(path: Path, head: bytes) -> bool:
-    return _best_grid(path) is not None
+    with path.open(encoding="utf-8-sig") as file:
+        return len(file.readline(_LONGEST_LINE)) < _LONGEST_LINE and _best_grid(path) is not None
 
 
 def read_delimited(path: Path, table: Table) -> None:
@@ -59,12 +63,21 @@ def _has_gaps(row: Row) -> bool:
 
 
 def _fit(grid: Grid) -> float:
-    """The share of the first rows that have the usual width; 0 if below the title most do not."""
-    with suppress(InputError):
-        fits = [len(row.cells) == grid.width for row in grid.sample]
-        if any(fits) and 2 * sum(fits) >= len(fits) - fits.index(True) and sum(fits) >= min(2, len(fits)):
-            return sum(fits) / len(fits)
-    return 0
+    """The share of the first rows that have the usual width; 0 unless below a title they look like a table."""
+    try:
+        sample = grid.sample
+    except InputError:
+        return 0
+    even = [row for row in sample if len(row.cells) == grid.width and row.cells[0] != "#"]
+    if all(len(row.filled) < 2 for row in even):
+        return 0
+    title = sample.index(even[0])
+    has_target = any(cell.lower() in TARGET_NAMES for cell in even[0].filled)
+    has_numbers = 2 * sum(any(map(is_number, row.filled)) for row in even) >= len(even)
+    # Half the lines of verse or code may have one comma, so a table of words alone must be more even.
+    is_even = len(even) >= (0.5 if has_numbers or has_target else 0.9) * (len(sample) - title)
+    is_long_enough = len(even) >= max(2, title / 2) or (has_target and grid.width < _WORDS_IN_A_PARAGRAPH)
+    return len(even) / len(sample) if is_even and is_long_enough else 0
 
 
 def _split(lines: Iterable[str], **dialect: Any) -> Iterator[Row]:

@@ -50,7 +50,7 @@ def store(table: Table, target: Path, name: str, digest: str) -> Dataset:
     schema = table.schema()
     columns = on_every_core(lambda at: describe_column(schema.field(at), table.column(at)), range(len(schema)))
     repetitive = [column.name for column in columns if column.values]
-    group = max(_FEWEST_ROWS_IN_A_GROUP, _CELLS_IN_A_GROUP // len(columns))
+    group = table.rows_in_a_group or max(_FEWEST_ROWS_IN_A_GROUP, _CELLS_IN_A_GROUP // len(columns))
     with pq.ParquetWriter(target, schema, compression="lz4", use_dictionary=repetitive, write_statistics=False) as file:
         for start in range(0, table.rows, group):
             file.write_table(table.arrow(slice(start, start + group)))

@@ -7,17 +7,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ....sweeps.datasets import NO_TABLE
 from ....sweeps.errors import InputError
 from ..table import Table
 from .arff import is_arff, read_arff
 from .arrays import read_npz, read_parquet, unpacked_parquet_size
+from .corpus import is_corpus, read_corpus
 from .delimited import is_delimited, read_delimited
 from .excel import read_excel
 from .libsvm import has_several_labels, is_libsvm, read_libsvm
 from .records import is_json, read_records
 
 HEAD_BYTES = 1 << 16
-_READ = "CSV, TSV, aligned text, Excel, JSON records, ARFF, LIBSVM, Parquet and .npz"
+_READ = "CSV, TSV, aligned text, Excel, JSON records, ARFF, LIBSVM, Parquet, .npz and plain text"
 
 Sign = Callable[[Path, bytes], bool]
 """Whether a file, which starts with these bytes, is of some format."""
@@ -75,6 +77,7 @@ FORMATS = [
     _refused("multilabel LIBSVM", has_several_labels, "a task has one target, so keep one label on each line"),
     Format("libsvm", is_libsvm, read_libsvm),
     Format("csv", is_delimited, read_delimited),
+    Format("text", is_corpus, read_corpus),
 ]
 
 
@@ -83,5 +86,4 @@ def format_of(path: Path) -> Format:
         head = file.read(HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
     if found := next((each for each in FORMATS if each.fits(path, head)), None):
         return found
-    cause = "no separator splits most of its lines into two or more equal columns" if head.strip() else "it is empty"
-    raise InputError("", f"it has no table: {cause}")
+    raise InputError("", NO_TABLE if head.strip() else "it has no table: it is empty")

@@ -18,7 +18,7 @@ from .cells import number_text, read_columns
 from .typed import add_typed
 
 # A comment or a code fence before it makes it bad JSON, and no kind of CSV.
-_OPENING = re.compile(rb'\s*((//|#|```).*\s+)*(\{\s*["\'}]|\[\s*[\[{\]"]|\[[-\d., ]+[\]"]|\[\s*\n)')
+_OPENING = re.compile(rb'\s*+((//|#|```).*+\s++)*+(\{\s*["\'}]|\[\s*[\[{\]"]|\[[-\d., ]+[\]"]|\[\s*\n)')
 _SPACE = re.compile(r"\s*")
 _ADVICE = 'give a list of records, or one on each line; in pandas, to_json(orient="records")'
 
