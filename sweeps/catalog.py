@@ -1,6 +1,6 @@
 """What a spec can name. The service supplies the look-ups."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from ..optimizers import Rule
 from .datasets import DataSource
@@ -31,6 +31,14 @@ class PluginTaskInfo(Frozen):
     digest: str
 
 
+class FunctionInfo(Frozen):
+    reference: str
+    takes: list[str]
+    needs: list[str]
+    open_ended: bool
+    directory: str | None = None
+
+
 class Catalog(Protocol):
     """Each look-up raises `InputError` for `field` if the name cannot be used."""
 
@@ -41,6 +49,14 @@ class Catalog(Protocol):
     def find_plugin_task(self, name: str, field: str) -> str: ...
 
     def plugin_task(self, name: str, options: Options, field: str) -> PluginTaskInfo: ...
+
+    def function(self, name: str, shared_disk: bool) -> FunctionInfo: ...
+
+    def command(self, keys: dict[str, Any]) -> dict[str, Any]:
+        """The task's keys, with those of the installed command that they name, if they do."""
+
+    def script_sources(self, words: list[str], directory: str, shared_disk: bool) -> dict[str, str]:
+        """The hashes of the command's files, unless they travel with its folder."""
 
     def allow_encoder(self, name: str, field: str) -> None: ...
 

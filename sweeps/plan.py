@@ -25,6 +25,8 @@ class Setting(Frozen):
     notes: list[str]
     digest: str | None = None
     """Of a plug-in's data, as it was at submission."""
+    view: Options = {}
+    """In a suite, what differs from the plan's view here: `metric` or `within`."""
 
 
 class Method(Frozen):

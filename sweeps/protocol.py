@@ -1,5 +1,6 @@
 """Runs, and what the dispatcher and the workers tell each other about them."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, NotRequired
 
@@ -23,6 +24,8 @@ class Measures(TypedDict):
     """What the best constant prediction scores, for the metrics where one was found."""
     baseline: NotRequired[Metrics]
     """What the user says that a trivial model scores."""
+    first: NotRequired[Metrics]
+    """The first values that a user's loop gave, which may or may not be from before training."""
     shares: NotRequired[dict[str, float]]
     """The share of the weights that each part of the optimizer trained, if it has parts."""
     scale_spread: NotRequired[float]
@@ -59,6 +62,9 @@ class Pack:
     runs: list[PackedRun]
     attempts: int = 0
     checkpoint: bytes | None = None
+    folder: str = ""
+    """Of its first run, and the same at every try. A relative one starts in the node's own folder for runs."""
+    stall_seconds: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,10 @@ class Outcome:
     curve: Curve | None = None
     error: str | None = None
     may_retry: bool = True
+    output: str | None = None
+    """What a user's loop has printed."""
+    lacks_metric: bool = False
+    """Whether a user's loop ended well without giving its score, as all its other runs then probably would."""
 
 
 @dataclass(frozen=True)

@@ -12,20 +12,13 @@ from typing import Any, cast
 import numpy as np
 
 from ..sweeps.errors import InputError
-from ..sweeps.problem import Problem
 from ..sweeps.protocol import Curve, Measures, Metrics, Outcome, Pack, PackReport, RunStatus
-from .engines.interface import CURVE_POINTS, DeviceSpoiled, Engine, Optimizer, Scores, Trainer
+from .engines.interface import AT_START, DeviceSpoiled, Engine, Optimizer, Scores, Trainer, evaluation_steps
 from .progress import note_progress
 from .software import fingerprint
 
 # Steps run in chunks, between which the clock is read.
 CHUNK_SECONDS = 0.05
-
-
-def evaluation_steps(problem: Problem) -> list[int]:
-    """Where curves get a point and divergence is looked for."""
-    points = max(1, min(CURVE_POINTS, problem.steps // 10))
-    return [problem.steps * point // points for point in range(1, points + 1)]
 
 
 def failure_of(error: BaseException) -> Outcome:
@@ -39,6 +32,17 @@ def failure_of(error: BaseException) -> Outcome:
 
 def _metrics_of(scores: Scores, run: int) -> Metrics:
     return {name: value if math.isfinite(value := float(values[run])) else None for name, values in scores.items()}
+
+
+def _add_point(curve: Curve, step: int, metrics: Metrics) -> None:
+    """A curve may have series that the initial scores lack, such as the gradient's norm."""
+    for name, value in metrics.items():
+        series = curve.setdefault(name.removeprefix(AT_START), [None] * len(curve["step"]))
+        if name.startswith(AT_START):
+            series[0] = value
+        else:
+            series.append(value)
+    curve["step"].append(step)
 
 
 def _has_finite_losses(scores: Scores) -> np.ndarray:
@@ -180,9 +184,8 @@ class PackTraining:
         assert self._trainer
         progress, (sample, *whole) = self._progress, (due() for due in self._due_scores)
         self._due_scores = []
-        for name, values in {"step": np.full(len(progress.live), progress.step), **sample}.items():
-            for run, value in zip(progress.live, values.tolist(), strict=True):
-                progress.curves[run][name].append(value if math.isfinite(value) else None)
+        for at, run in enumerate(progress.live):
+            _add_point(progress.curves[run], progress.step, _metrics_of(sample, at))
         healthy = np.all([_has_finite_losses(each) for each in (sample, *whole)], axis=0)
         if healthy.all() and not whole:
             return

@@ -29,10 +29,10 @@ def read_spec(source: SpecSource, upload: Callable[[Path], str]) -> dict[str, An
         if not isinstance(value, str):
             return value
         path = folder / Path(value).expanduser()
-        if key == "model":
+        if key in ("model", "function"):
             return code_reference(value, folder)
-        if key == "pretrained":
-            return str(path) if path.is_dir() else value
+        if key in ("pretrained", "tokenizer"):
+            return str(path) if path.is_dir() and value.lower() not in ("characters", "bytes") else value
         if key not in ("data", "validation", "test") or value.lower() in KNOWN:
             return value
         if path.is_file():
@@ -41,10 +41,14 @@ def read_spec(source: SpecSource, upload: Callable[[Path], str]) -> dict[str, An
             raise InputError(f"task.{key}", f"there is no file {path}")
         return value
 
-    spec["task"] = {key: settled(key, value) for key, value in spec["task"].items()}
+    tasks = spec.get("tasks") or [spec["task"]]
+    for task in tasks:
+        task |= {key: settled(key, value) for key, value in task.items()}
+        if "{" in task.get("command", ""):  # Else it is the name of an installed one.
+            task["directory"] = str((folder / Path(task.get("directory", ".")).expanduser()).resolve())
     for axis, values in spec.get("grid", {}).items():
         values[:] = [settled(key_of(axis).removeprefix("task."), value) for value in values]
-    for method in spec["optimizers"]:
+    for method in spec.get("optimizers", ()) if "command" not in tasks[0] else ():
         method["name"] = code_reference(method["name"], folder)
     return spec
 

@@ -17,6 +17,7 @@ from ...sweeps.spec.sweep import Extension, Spec
 from ..context import Context
 from ..db.models import EventRow, RunRow, ScheduleRow, SweepRow
 from ..dispatch import lease
+from ..dispatch.loops import remove_run_folders
 from ..dispatch.rounds import add_packs_again
 from ..dispatch.sharing import why_no_node_fits
 from ..errors import Conflict, NotFound, TooMany
@@ -95,6 +96,11 @@ def _require(sweep: SweepRow, action: str, *states: str) -> None:
         raise Conflict(f"cannot {action} a sweep that is {sweep.state}")
 
 
+def _require_trainable(sweep: SweepRow) -> None:
+    if Plan.model_validate(sweep.plan).is_imported:
+        raise Conflict("an imported sweep cannot be trained here; import the newer file")
+
+
 def _requeue(context: Context, sweep: SweepRow) -> None:
     if sweep.state not in ACTIVE_STATES:
         sweep.state, sweep.holder, sweep.ended_at = "queued", context.holder, None
@@ -123,6 +129,7 @@ def act(context: Context, sweep_id: str, action: str, user: str) -> None:
             if sweep.state == "paused":
                 _requeue(context, sweep)
         else:
+            _require_trainable(sweep)
             if not sweep.failed and sweep.state not in ("failed", "cancelled"):
                 raise Conflict("there is nothing to retry: no run has failed")
             failed = session.scalars(select(RunRow).where(RunRow.sweep_id == sweep.id, RunRow.status == "failed")).all()
@@ -141,6 +148,7 @@ def extend(context: Context, sweep_id: str, extension: Extension, user: str) -> 
     """A sweep that someone paused or cancelled stays so."""
     with context.database.read() as session:
         sweep = get(session, sweep_id)
+        _require_trainable(sweep)
         stored_plan, spec = sweep.plan, Spec.model_validate(sweep.spec)
     old = Plan.model_validate(stored_plan)
     with catalog_for(context, old.plugins, resources=old.resources) as catalog:
@@ -173,4 +181,5 @@ def remove(context: Context, sweep_id: str, user: str) -> None:
         log_deletion(session, user, f"sweep {sweep.id} ({sweep.name})", sweep.owner)
         session.execute(delete(SweepRow).where(SweepRow.id == sweep.id))
     context.wake_dispatcher()
+    remove_run_folders(context, sweep_id)
     context.database.give_back_space()

@@ -10,9 +10,10 @@ from functools import cache, cached_property
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from ...optimizers import RULES
-from ...sweeps.catalog import OptimizerInfo, PluginTaskInfo
+from ...sweeps.catalog import FunctionInfo, OptimizerInfo, PluginTaskInfo
 from ...sweeps.datasets import DataSource
 from ...sweeps.errors import InputError, listing, unknown
 from ...sweeps.models import MODELS
@@ -20,11 +21,13 @@ from ...sweeps.models.plugin import PluginKeys
 from ...sweeps.plan import Method, Plan
 from ...sweeps.problem import Options
 from ...sweeps.spec.sweep import Resources
+from ...workers.plugins.folders import archive_of
 from ...workers.plugins.inspector import Inspector
 from ...workers.plugins.snapshot import Snapshot
 from ..context import Context
 from ..dispatch import lease
 from ..storage import datasets
+from .commands import INSTALLED_SUFFIXES, installed_command, source_hashes
 from .trying import try_out
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -62,10 +65,13 @@ class ServiceCatalog:
         self._snapshot = Snapshot.model_validate_json(content)
         self._inspector = Inspector(self._snapshot)
         self._described: dict[str, PluginTaskInfo] = {}
-        self._installed = dict(_entry_points())
+        self._installed, self._commands = dict(_entry_points()), dict[str, Path]()
         for entry in context.config.plugins:
             name, _, target = entry.rpartition("=")
-            self._installed[name or target.rpartition(":")[2]] = target
+            if target.endswith(INSTALLED_SUFFIXES):
+                self._commands[(name or Path(target).stem).lower()] = Path(target).expanduser()
+            else:
+                self._installed[name or target.rpartition(":")[2]] = target
         self.data = cache(self.data)  # type: ignore[method-assign]
 
     def close(self) -> None:
@@ -122,18 +128,49 @@ class ServiceCatalog:
             self._described[key] = self._task_inspector.call(field, "describe_task", reference, options)
         return self._described[key]
 
+    def function(self, name: str, shared_disk: bool) -> FunctionInfo:
+        if not (reference := self._plugin(name, "task.function")):
+            advice = "write it as train.py:main" if self._may_name_code else unknown("function", name, self._installed)
+            raise InputError("task.function", advice)
+        if directory := self._snapshot.folder:
+            self._travels(directory, shared_disk)
+        found = self._inspector.call("task.function", "describe_function", reference)
+        return found.model_copy(update={"directory": directory})
+
+    def command(self, keys: dict[str, Any]) -> dict[str, Any]:
+        if file := self._commands.get(keys["command"].strip().lower()):
+            return installed_command(file, keys)
+        if not self._may_name_code:
+            installed = f"it has {listing(self._commands) or 'none'}"
+            advice = "Use `stepsweep run`, or add this one to STEPSWEEP_PLUGINS and give its name"
+            raise InputError(
+                "task.command", f"a server runs only commands that its operator installed; {installed}. {advice}"
+            )
+        return keys | {"directory": str(Path(keys.get("directory", ".")).absolute())}
+
+    def script_sources(self, words: list[str], directory: str, shared_disk: bool) -> dict[str, str]:
+        if not Path(directory).is_dir() and not (shared_disk and self._context.config.ray_address):
+            raise InputError("task.directory", f"there is no folder {directory}")
+        return {} if self._travels(directory, shared_disk) else source_hashes(words, Path(directory))
+
+    def _travels(self, directory: str, shared_disk: bool) -> bool:
+        """If so, it is now in the snapshot."""
+        if shared_disk or not self._context.config.ray_address:
+            return False
+        if directory not in self._snapshot.archives:
+            self._snapshot.archives[directory] = archive_of(Path(directory))
+        return True
+
     def allow_encoder(self, name: str, field: str) -> None:
         if not find_spec("transformers"):
-            raise InputError(
-                "task.model", 'bert needs transformers: in the stepsweep folder, run pip install ".[bert]"'
-            )
+            raise InputError(field, f'{name} needs transformers: in the stepsweep folder, run pip install ".[bert]"')
         allowed = self._context.config.encoders
         if self._may_name_code or (_HUB_NAME.fullmatch(name) and any(fnmatchcase(name, each) for each in allowed)):
             return
         raise InputError(field, f"this service loads only {listing(allowed, 10)}; its operator sets STEPSWEEP_ENCODERS")
 
     def plugin_code(self) -> str | None:
-        return self._snapshot.hash if self._snapshot.modules else None
+        return self._snapshot.hash if self._snapshot else None
 
     def plugins(self) -> Iterator[tuple[str, OptimizerInfo | str]]:
         """Each installed plug-in: an optimizer, or a task's summary. One that is broken says so when it is used."""

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from ...optimizers import RULES
 from ...sweeps.models import PLUGIN, definition_of
+from ...sweeps.models.loop import Loop
 from ...sweeps.plan import Method, Plan
+from ...sweeps.planning.loops import check_call
 from ...sweeps.problem import Problem
 from ...workers.data.known import GENERATED
 from ...workers.plugins.inspector import Inspector
@@ -21,11 +23,15 @@ def try_out(
     plan: Plan, methods: list[Method], inspector_for: Callable[[bool], Inspector], path_of: Callable[[str], Path]
 ) -> Plan:
     """Returns the plan with what the trials had to say. `inspector_for` is told whether the task is a plug-in."""
+    for method in methods:
+        check_call(plan, method)
     for method, problem in _distinct(plan, methods):
         model, is_built_in_rule = definition_of(problem.task.model), method.optimizer in RULES
+        if isinstance(model, Loop):  # It cannot be asked for only a few steps.
+            continue
         own_keys = repr([problem.task.model_extra, problem.precision])
         tries_model = model.checks_at_submission and own_keys not in _passed
-        has_names_to_match = bool(problem.groups) and not model.is_linear
+        has_names_to_match = bool(problem.groups) and not (model.is_linear or getattr(model, "checks_groups", False))
         if is_built_in_rule and not (tries_model or has_names_to_match):
             continue
         needs_model = tries_model or has_names_to_match or model is PLUGIN or method.optimizer == "torch.optim:Muon"

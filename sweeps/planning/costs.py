@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..models import PLUGIN, definition_of
+from ..models.loop import Loop
 from ..plan import Method, Plan
 from ..problem import Problem
 
@@ -14,10 +15,10 @@ _CORE_RATE, _GPU_RATE = 15e9 / 3, 50e12 / 3
 
 
 def wants_gpu(plan: Plan) -> bool:
-    """Unless two cores would finish before a GPU worker has started. A plug-in's cost is not known that well."""
+    """Unless two cores would finish before a GPU worker has started. What users' code costs is not known."""
     seconds = 0.0
     for method, problem, steps in _networks(plan):
-        if definition_of(problem.task.model) is PLUGIN:
+        if (model := definition_of(problem.task.model)) is PLUGIN or isinstance(model, Loop):
             return True
         overhead = 25e-6 if method.packs and problem.extent.is_perceptron else 500e-6
         seconds += steps * (overhead + problem.step_cost / _CORE_RATE)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from ..models import definition_of
+from ..models.loop import Loop
 from ..problem import Problem
 
 Device = Literal["cpu", "cuda"]
@@ -12,6 +13,11 @@ SIMD_WIDTH = 8
 """Linear models train this many runs in each SIMD vector."""
 FEWEST_FOR_VMAP = 5
 """On a CPU, `vmap` costs about as much as four single runs of a small model."""
+
+
+def is_own_loop(problem: Problem) -> bool:
+    """Then the user's code trains it, one run to a pack, and none of our engines does."""
+    return isinstance(definition_of(problem.task.model), Loop)
 
 
 def engine_for(problem: Problem, is_rule: bool, device: Device) -> EngineName:
@@ -28,7 +34,7 @@ def pack_width(problem: Problem, is_rule: bool, device: Device, runs: int) -> in
         is_long = problem.step_cost * problem.steps > 10**8 or extent.weights > 20_000
         return SIMD_WIDTH if is_long else 8 * SIMD_WIDTH
     # Convolutions and attention use each weight many times, and gain nothing from a stack.
-    if not (is_rule and extent.packable) or extent.row_cost > 8 * extent.weights:
+    if is_own_loop(problem) or not (is_rule and extent.packable) or extent.row_cost > 8 * extent.weights:
         return 1
     if engine == "lanes":
         return _evenly(runs, min(64, 8 * 10**9 // problem.step_cost, 5 * 10**7 // extent.weights))

@@ -16,6 +16,8 @@ from ...sweeps.problem import Problem
 from ...sweeps.protocol import PackedRun
 
 CURVE_POINTS = 20
+AT_START = "at_start."
+"""Marks a score that belongs to the curve's first point, and is known only after the first step."""
 # As in `torch.nn.utils.clip_grad_norm_`.
 CLIP_EPSILON = 1e-6
 
@@ -23,6 +25,12 @@ Optimizer = Rule | Callable[..., Any]
 """A rule, a `torch.optim` class, or a function `(model, lr, **options)` that returns an instance of one."""
 Scores = dict[str, np.ndarray]
 """Each metric for each run. `train_loss` is NaN where a weight is not finite."""
+
+
+def evaluation_steps(problem: Problem) -> list[int]:
+    """Where curves get a point and divergence is looked for."""
+    points = max(1, min(CURVE_POINTS, problem.steps // 10))
+    return [problem.steps * point // points for point in range(1, points + 1)]
 
 
 class DeviceSpoiled(Exception):

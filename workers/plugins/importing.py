@@ -1,9 +1,12 @@
 """Imports plug-ins from a snapshot. A process only ever holds one."""
 
+import base64
 import inspect
 import linecache
 import os
+import pickle
 import sys
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.abc import Loader, MetaPathFinder
@@ -14,8 +17,11 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
+from ... import optimizers
 from ...optimizers import RULES, Rule
 from .snapshot import Snapshot
+
+_OUR_FOLDERS = (str(Path(__file__).parents[1]), str(Path(optimizers.__file__).parent))
 
 
 class SnapshotImporter(MetaPathFinder, Loader):
@@ -32,12 +38,17 @@ class SnapshotImporter(MetaPathFinder, Loader):
             os.chdir(snapshot.folder or ".")
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name in self.snapshot.pickles:
+            return ModuleSpec(name, self)
         if not (module := self.snapshot.modules.get(name)):
             return None
         folders = [str(Path(module.path).parent)] if module.is_package else None
         return spec_from_file_location(name, module.path, loader=self, submodule_search_locations=folders)
 
     def exec_module(self, module: ModuleType) -> None:
+        if pickled := self.snapshot.pickles.get(module.__name__):
+            vars(module).update(pickle.loads(base64.b64decode(pickled)))
+            return
         copy = self.snapshot.modules[module.__name__]
         linecache.cache[copy.path] = (len(copy.source), None, copy.source.splitlines(keepends=True), copy.path)
         exec(compile(copy.source, copy.path, "exec"), module.__dict__)
@@ -49,6 +60,18 @@ importer = SnapshotImporter()
 def import_plugins(snapshot_hash: str, fetch: Callable[[str], Any]) -> None:
     if importer.hash != snapshot_hash:
         importer.use(Snapshot.model_validate_json(bytes(fetch(snapshot_hash))))
+
+
+def users_traceback(error: BaseException) -> str:
+    """From the first frame of the user's own code, if there is one."""
+    report = traceback.TracebackException.from_exception(error)
+    paths = {module.path for module in importer.snapshot.modules.values()}
+    unnamed = 0 if importer.snapshot.pickles else len(report.stack)
+    first = next((at for at, frame in enumerate(report.stack) if frame.filename in paths), unnamed)
+    report.stack[:] = [
+        frame for frame in report.stack[first:] if not frame.filename.startswith((*_OUR_FOLDERS, "<frozen"))
+    ]
+    return "".join(report.format()).rstrip()
 
 
 def load(reference: str) -> Any:

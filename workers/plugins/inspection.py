@@ -2,27 +2,22 @@
 
 import inspect
 import sys
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
-from ... import optimizers
 from ...optimizers import Rule
 from ...optimizers.definition import summary_of
 from ...optimizers.variant import variant_of
-from ...sweeps.catalog import OptimizerInfo
+from ...sweeps.catalog import FunctionInfo, OptimizerInfo
 from ...sweeps.errors import InputError
 from ...sweeps.plan import Method
 from ...sweeps.problem import Options, Problem
-from .importing import importer, load_optimizer
-from .signatures import describe_callable
+from .importing import importer, load, load_optimizer, users_traceback
+from .signatures import describe_callable, describe_loop, is_loop
 from .snapshot import Snapshot
-
-_OUR_FOLDERS = (str(Path(__file__).parents[1]), str(Path(optimizers.__file__).parent))
 
 
 def _with_torch() -> Any:
@@ -36,9 +31,16 @@ def describe(reference: str) -> OptimizerInfo | str:
     if isinstance(found, Rule):
         return OptimizerInfo.of_rule(found, reference)
     if callable(found) and not isinstance(found, type):
+        if is_loop(found):
+            raise InputError("", "this is a training loop; name it as `task: {function: ...}`")
         is_optimizer = list(inspect.signature(found).parameters)[1:2] == ["lr"]
         return describe_callable(found, reference, leading=2) if is_optimizer else summary_of(found)
     return _with_torch().describe_class(found, reference)
+
+
+def describe_function(reference: str) -> FunctionInfo:
+    sys.argv[:] = [reference.partition(":")[0]]  # As when it runs, since a script may read them on import.
+    return describe_loop(load(reference), reference)
 
 
 def try_method(method: Method, problem: Problem, tables: dict[str, str], needs_model: bool) -> None:
@@ -61,27 +63,16 @@ def _try_rule(rule: Rule, settings: list[Options]) -> None:
         variant_of(rule, rule.constants([options]))
 
 
-def _users_traceback(error: BaseException) -> str:
-    """From the first frame of the user's own code, if there is one."""
-    report = traceback.TracebackException.from_exception(error)
-    paths = {module.path for module in importer.snapshot.modules.values()}
-    first = next((at for at, frame in enumerate(report.stack) if frame.filename in paths), len(report.stack))
-    report.stack[:] = [
-        frame for frame in report.stack[first:] if not frame.filename.startswith((*_OUR_FOLDERS, "<frozen"))
-    ]
-    return "".join(report.format()).rstrip()
-
-
 def answer(snapshot: Snapshot, name: str, arguments: tuple[Any, ...]) -> Any:
     """The result of the function so named, or an `InputError`."""
-    calls = {each.__name__: each for each in (describe, try_method)}
+    calls = {each.__name__: each for each in (describe, describe_function, try_method)}
     importer.use(snapshot)
     try:
         return (calls.get(name) or getattr(_with_torch(), name))(*arguments)
     except InputError as error:
         return error
     except (Exception, SystemExit) as error:
-        return InputError("", _users_traceback(error))
+        return InputError("", users_traceback(error))
 
 
 def serve(connection: Connection, answer: Callable[..., Any] = answer) -> None:

@@ -1,6 +1,7 @@
 """A copy of plug-in source, so that it can travel to workers and no later edit changes a running sweep."""
 
 import ast
+import base64
 import hashlib
 import sys
 import tokenize
@@ -15,6 +16,7 @@ from pydantic import BaseModel
 from ...sweeps.errors import InputError
 
 MAX_SOURCE_BYTES = 20 << 20
+LIVE_SUFFIX = ".pickle"
 
 
 class Module(BaseModel):
@@ -27,9 +29,27 @@ class Snapshot(BaseModel):
     modules: dict[str, Module] = {}
     folder: str | None = None
     """Where relative paths in the code start, on machines that have it."""
+    archives: dict[str, str] = {}
+    """Whole folders, for the nodes of a cluster."""
+    pickles: dict[str, str] = {}
+    """Modules that have no source: each is a pickled mapping of live objects, in base 64."""
+
+    def __bool__(self) -> bool:
+        return bool(self.modules or self.archives or self.pickles)
 
     def content(self) -> bytes:
-        return self.model_dump_json().encode()
+        # A snapshot from before these fields keeps its hash.
+        return self.model_dump_json(exclude={key for key in ("archives", "pickles") if not getattr(self, key)}).encode()
+
+    def moved(self, folders: dict[str, str]) -> "Snapshot":
+        """As it is where its archives were unpacked, so that files beside a module are found."""
+        modules = {
+            name: module.model_copy(update={"path": new + module.path.removeprefix(old)})
+            for name, module in self.modules.items()
+            for old, new in folders.items()
+            if Path(module.path).is_relative_to(old)
+        }
+        return self.model_copy(update={"modules": self.modules | modules, "archives": {}})
 
     @property
     def hash(self) -> str:
@@ -37,7 +57,11 @@ class Snapshot(BaseModel):
 
     def add(self, location: str, field: str) -> str:
         """Copy a file, or an installed package, with the neighbours that it imports. Returns its module's name."""
-        if location.endswith(".py"):
+        if location.endswith(LIVE_SUFFIX):
+            content = Path(location).read_bytes()
+            name = f"live_{hashlib.sha256(content).hexdigest()[:16]}"
+            self.pickles[name], self.folder = base64.b64encode(content).decode(), self.folder or str(Path.cwd())
+        elif location.endswith(".py"):
             path = Path(location).absolute()
             if not path.is_file():
                 raise InputError(field, f"there is no file {location}")
