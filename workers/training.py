@@ -79,6 +79,8 @@ class _Progress:
 
 
 class PackTraining:
+    is_resumable = True
+
     def __init__(self, pack: Pack, loaded: LoadedProblem, optimizer: Optimizer) -> None:
         self.pack, self.engine, self.checkpointed_at = pack, loaded.engine, time.monotonic()
         self._loaded, self._optimizer, self._marks, self._chunk = loaded, optimizer, evaluation_steps(pack.problem), 1
