@@ -64,8 +64,10 @@ def _row(cells: Sequence[str]) -> str:
 
 def _heading(name: str) -> str:
     """On two lines, so that the columns stay as narrow as their figures."""
-    *first, last = escaped(name).split(" ")
-    return rf"\shortstack[r]{{\strut {' '.join(first)}\\\strut {last}}}" if first else last
+    if not (spaces := [at for at, character in enumerate(name) if character == " "]):
+        return escaped(name)
+    middle = min(spaces, key=lambda at: abs(2 * at - len(name)))
+    return rf"\shortstack[r]{{\strut {escaped(name[:middle])}\\\strut {escaped(name[middle + 1 :])}}}"
 
 
 def _tables(caption: str, names: Sequence[str], rows: list[str], note: str) -> Iterator[str]:

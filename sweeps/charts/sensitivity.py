@@ -74,10 +74,11 @@ def _ranges(methods: Sequence[MethodResult]) -> tuple[list[Chart], list[Chart]]:
             place | {"decade": math.log10(low), "end": math.log10(high), "good step sizes": interval((low, high), 2)}
             for low, high in method.good_ranges
         ]
-        low, high = math.log10(method.good_ranges[0][0]), math.log10(method.good_ranges[-1][1])
-        # The name goes on the side that has more room.
-        side, lr = 1 if max(swept) - high >= low - min(swept) else -1, method.recommended_lr or 1.0
-        named = {"side": side, "named_at": high if side > 0 else low}
+        # The name goes where there is most room: before the first bar, or after any.
+        ends = [min(swept), *(math.log10(end) for each in method.good_ranges for end in each), max(swept)]
+        start = max(range(0, len(ends), 2), key=lambda at: ends[at + 1] - ends[at])
+        named = {"side": 1, "named_at": ends[start]} if start else {"side": -1, "named_at": ends[1]}
+        lr = method.recommended_lr or 1.0
         rows.append(place | named | {"decade": math.log10(lr), "recommended": number(lr, 3)})
     return bars, rows
 
