@@ -73,8 +73,9 @@ def count_alarms(pool: Pool, tally: Tally, draws: int) -> None:
     for at, (old, fresh) in enumerate(pool.draws(draws, 3)):
         baseline, again, shift = pool.sweep(old), pool.sweep(fresh), (-1) ** at
         answer = compare(baseline, again).answer
-        for name, counted in (("an alarm", "worse"), ("better", "better"), ("unchanged", "unchanged")):
-            tally[f"Only new seeds: {name}"][answer == counted] += 1
+        tally["Only the seeds differ: `worse`"][answer == "worse"] += 1
+        for other in ("better", "unchanged"):
+            tally[f"… `{other}`"][answer == other] += 1
         changed = {
             "Shift flagged, same seeds": pool.sweep(old, shift),
             "Shift flagged, new seeds": pool.sweep(fresh, shift),

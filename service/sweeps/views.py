@@ -119,7 +119,7 @@ def _run(row: Any, plan: Plan) -> RunRecord:
         optimizer=method.optimizer,
         axes=method.axes,
         options=options_of(plan, row),
-        reused=row.pack_id is None,
+        reused=row.pack_id is None and not plan.is_imported,
         initial=measures.get("initial", {}),
         final=measures.get("final", {}),
     )

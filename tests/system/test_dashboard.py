@@ -318,10 +318,10 @@ def test_past_runs_are_imported_and_predict_a_larger_size(page, tmp_path):
     page.get_by_role("button", name="Import").dblclick()
     page.get_by_role("link", name="Transfer").click()
     expect(page.locator(".verdict")).to_contain_text("falls as <i>width^-1.00")
+    expect(page.locator(".chart svg")).to_have_count(5)
     page.get_by_role("textbox", name="<i>width").fill("1e5")
     expect(page.locator("#prediction")).to_contain_text("100× above")
     expect(page.locator("#prediction td").first).to_have_text("1e-5")
-    expect(page.locator(".chart svg")).to_have_count(5)
     page.set_viewport_size({"width": 390, "height": 800})
     look(page, "transfer")
     assert page.request.get("/api/v1/sweeps?search=past").json()["total"] == 1
