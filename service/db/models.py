@@ -118,6 +118,20 @@ class RunRow(Base):
     measures: Mapped[dict[str, Any] | None]
     curve: Mapped[dict[str, Any] | None]
     error: Mapped[str | None]
+    output: Mapped[str | None] = mapped_column(deferred=True)
+    """The start and the end of what a function or command printed."""
+
+
+class WeightsRow(Base):
+    """One piece of the weights of a method's best run so far."""
+
+    __tablename__ = "weights"
+
+    sweep_id: Mapped[str] = _of_sweep(primary_key=True)
+    method: Mapped[int] = mapped_column(primary_key=True)
+    piece: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(_Serial)
+    content: Mapped[bytes]
 
 
 class EventRow(Base):

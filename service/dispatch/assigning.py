@@ -33,6 +33,8 @@ class Assignment:
     """Those of its order or, between orders, those that it holds."""
     takes_more: bool = False
     """Whether it can train further packs beside those that it holds, as a GPU can."""
+    is_resumable: bool = True
+    """Whether what it holds can be checkpointed. If not, only a higher priority displaces it."""
     is_busy: bool = False
     since: float = field(default_factory=time.monotonic)
     """When it last became busy, or idle."""
@@ -117,6 +119,10 @@ class Assigner:
                 tally.add(demand, len(order.packs))
             return order or None
         if incumbent := queue.demands.get(assignment.sweep):
+            rivals = queue.demands.values() if is_surplus else fitting
+            higher = [each for each in rivals if each.priority > incumbent.priority]
+            if not assignment.is_resumable and not any(tally.free_packs(each) for each in higher):
+                return Order("continue")
             tally.add(incumbent, -len(assignment.packs), workers=-1)
             goes_on = most_deserving(fitting, tally, incumbent) is incumbent
             tally.add(incumbent, len(assignment.packs))

@@ -121,6 +121,7 @@ class Dispatcher:
                 packs.store_report(self._context, assignment.sweep, event.report, assignment.worker)
             self._served[assignment.sweep] = self._served.get(assignment.sweep, 0) + event.report.seconds
             assignment.packs, assignment.takes_more = list(event.report.holding), event.report.takes_more
+            assignment.is_resumable = event.report.is_resumable
             assignment.is_busy, assignment.since = False, time.monotonic()
             if event.report.spoilage:
                 assigner.kill(event.worker)

@@ -123,3 +123,12 @@ def test_only_the_pack_that_keeps_hanging_fails_and_it_can_be_retried(direct):
     assert {run.error for run in direct.runs_of(sweep_id)} == {None, "Its worker was replaced 3 times: it hung."}
     actions.act(direct.context, sweep_id, "retry", "me")
     assert outcomes(direct.runs_of(direct.finish(sweep_id).id)) == outcomes(direct.runs(**SMALL, reuse=False))
+
+
+@pytest.mark.parametrize(("priority", "action"), [(0, "continue"), (1, "suspend")])
+def test_what_cannot_be_checkpointed_makes_way_only_for_a_higher_priority(priority, action):
+    assigner, sent = busy_with("script", a=0), []
+    assigner.pool.send = lambda worker, order: sent.append(order.action)
+    assigner.assignments["a"].is_busy = assigner.assignments["a"].is_resumable = False
+    assigner.give_orders(queue_of(replace(demand("script"), served=3600), demand("other", priority)))
+    assert sent == [action]

@@ -1,4 +1,4 @@
-"""Owners of data, a log of deletions, revisions of schedules, stalls, and webhook receivers that ask for a pause."""
+"""Owners of data, deletions, revisions of schedules, stalls, webhooks' pauses, scripts' output and kept weights."""
 
 import time
 
@@ -19,6 +19,17 @@ def upgrade() -> None:
     op.add_column("packs", sa.Column("stalls", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("packs", sa.Column("stalled_at", sa.Double(), nullable=False, server_default="0"))
     op.add_column("deliveries", sa.Column("deferred_until", sa.Double(), nullable=True))
+    op.add_column("runs", sa.Column("output", sa.Text(), nullable=True))
+    op.create_table(
+        "weights",
+        sa.Column("sweep_id", sa.Text(), nullable=False),
+        sa.Column("method", sa.Integer(), nullable=False),
+        sa.Column("piece", sa.Integer(), nullable=False),
+        sa.Column("run_id", SERIAL, nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["sweep_id"], ["sweeps.id"], name=op.f("fk_weights_sweep_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("sweep_id", "method", "piece", name=op.f("pk_weights")),
+    )
     op.create_table(
         "deletions",
         sa.Column("id", SERIAL, nullable=False),
