@@ -1,106 +1,193 @@
-"""The network engine against plain loops on one GPU, on random data. From the repository's root:
+"""The GPU tests, and sweeps through the service on one GPU against PyTorch loops. It takes under ten minutes.
 
-    python -m benchmarks.gpu [--device cpu --quick]
-
-It needs only torch, NumPy and llvmlite (which comes with Numba), and not stepsweep installed.
+STEPSWEEP_DATA_DIR=… python -m benchmarks.gpu [--out FILE] [--quick] [WORK...]
 """
 
 import argparse
+import json
+import multiprocessing
+import os
+import subprocess
 import sys
-from collections.abc import Callable
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, redirect_stdout
 from functools import partial
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
 
-from .peers.batches import batch_order
-from .peers.models import PlainResNet18, plain_cnn, plain_mlp
-from .timing import HEADER, check_agreement, measure, row, timed
+from stepsweep.optimizers import KATE
+from stepsweep.service import Client
+from stepsweep.workers.engines.lanes.device import gpu_name, torch_build
+from stepsweep.workers.runner import Runner
 
-sys.modules["stepsweep"] = package = ModuleType("stepsweep")
-package.__path__ = [str(Path(__file__).parents[1])]
+from .bench import Bench
+from .networks import job_for
+from .peers.models import PlainResNet18
+from .timing import HEADER, Contender, check_agreement, measure, row
 
-from stepsweep.optimizers import RULES  # noqa: E402
-from stepsweep.sweeps.planning.widths import network_width  # noqa: E402
-from stepsweep.workers.engines.rows.resident import TensorRows  # noqa: E402
-from stepsweep.workers.networks import models  # noqa: E402
-from stepsweep.workers.networks.workload import Network, NetworkWorkload  # noqa: E402
 
-ROWS = 256
-# The title, our model, the peer's, a row's shape, multiplications for a row, the batch size, steps, and the target.
-WORKS = [
-    (
-        "MLP 64-64-10",
-        partial(models.mlp, 64, [64], 10, False, 0),
-        partial(plain_mlp, 64, 64, 10),
-        (64,),
-        4736,
-        32,
-        500,
-        20,
+class Work(NamedTuple):
+    title: str
+    task: dict[str, Any]
+    lr: tuple[float, float, int]
+    seeds: int
+    steps: int
+    batch_size: int
+    targets: tuple[float, float]
+    """Against the plain loop and the tuned one."""
+
+
+CIFAR = {"data": "cifar10", "train_rows": 10_000}
+WORKS = {
+    "mlp": Work(
+        "MLP on digits", {"model": "mlp", "data": "digits", "hidden": 64}, (1e-4, 0.1, 40), 3, 2000, 32, (100, 30)
     ),
-    ("CNN", partial(models.cnn, (32, 32, 3), [32, 64], 10, False, 0), plain_cnn, (3, 32, 32), 6 * 10**6, 64, 200, 20),
-    ("ResNet18", partial(models.resnet18, 3, 10), partial(PlainResNet18, 3, 10), (3, 32, 32), 6 * 10**8, 128, 100, 2),
-]
+    "cnn": Work("CNN on CIFAR-10", {"model": "cnn", **CIFAR}, (1e-5, 1e-2, 8), 3, 2000, 64, (8, 2)),
+    "resnet18": Work("ResNet18 on CIFAR-10", {"model": "resnet18", **CIFAR}, (1e-6, 1e-3, 4), 2, 400, 128, (2.5, 1.2)),
+    "bert": Work("BERT on emotion", {"model": "bert", "data": "emotion"}, (1e-6, 1e-5, 2), 2, 300, 32, (2.5, 1.2)),
+}
+QUICK = {"mlp": WORKS["mlp"]._replace(lr=(1e-4, 0.1, 3), seeds=1, steps=20)}
 
 
-def plain_loops(make: Callable, x: torch.Tensor, y: torch.Tensor, batches: np.ndarray, lrs: list[float]) -> list[float]:
-    losses = []
-    for lr in lrs:
-        torch.manual_seed(0)
-        model = make().to(x.device)
-        optimizer = torch.optim.Adam(model.parameters(), lr=lr)
-        for rows in torch.from_numpy(batches).to(x.device):
-            optimizer.zero_grad()
-            cross_entropy(model(x[rows]), y[rows]).backward()
+def spec_of(work: Work, device: str, encoder: str) -> dict[str, Any]:
+    return {
+        "task": work.task | {"validation": 0} | ({"pretrained": encoder} if work.task["model"] == "bert" else {}),
+        "optimizers": ["adam"],
+        "lr": dict(zip(("min", "max", "points"), work.lr, strict=True)),
+        **{key: getattr(work, key) for key in ("seeds", "steps", "batch_size")},
+        "resources": {"gpu": int(device == "cuda")},
+        "compile": work.task["model"] != "mlp",
+        "reuse": False,
+    }
+
+
+def warm_up(spec: dict[str, Any]) -> dict[str, Any]:
+    """The same steps for one step size and seed, which loads the data and compiles."""
+    return spec | {"seeds": 1} | ({"lr": spec["lr"]["min"]} if spec["compile"] else {})
+
+
+def prepared_job(folder: Path, spec: dict[str, Any], device: str) -> dict[str, Any]:
+    return job_for(Bench(folder, 1), spec) | {"lr": spec["lr"]["min"], "device": device}
+
+
+def fill_compilers_cache(folder: Path, spec: dict[str, Any]) -> None:
+    direct = Bench(folder, 1).direct
+    direct.runner = Runner("cuda")
+    direct.results(**warm_up(spec))
+
+
+def start_peer(stack: ExitStack, job: dict[str, Any]) -> subprocess.Popen[str]:
+    command = [sys.executable, "-m", "benchmarks.peers.gpu_loops", json.dumps(job)]
+    return stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+
+
+def ask(peer: Any) -> tuple[float, float]:
+    print(file=peer.stdin, flush=True)
+    return json.loads(peer.stdout.readline())
+
+
+def through(client: Client, spec: dict[str, Any]) -> tuple[float, float]:
+    """Seconds for each run, from submission to results, and the loss of the run that the peers train."""
+    began = time.perf_counter()
+    sweep_id = client.run(spec).id
+    seconds, runs = time.perf_counter() - began, client.runs(sweep_id)
+    for event in client.events(sweep_id):
+        if "not replayed" in event.message or "failed" in event.message:
+            raise SystemExit(event.message)
+    return seconds / len(runs), min(runs, key=lambda run: (run.lr, run.seed)).final["train_loss"]
+
+
+def compare(client: Client, work: Work, spec: dict[str, Any], peers: list[Any], repeats: int) -> None:
+    client.run(warm_up(spec))
+    ours, *theirs = measure(partial(through, client, spec), *(partial(ask, peer) for peer in peers), repeats=repeats)
+    check_agreement([ours[1]], [theirs[0][1]], 0.1)
+    precision = "bfloat16, compiled" if spec["compile"] else "float32"
+    title = f"{work.title}, {work.lr[2] * work.seeds} runs of {work.steps:,} steps, {precision}"
+    names = ("plain loop, float32 with TF32 convolutions", "tuned loop, bfloat16")
+    for name, (times, _), target in zip(names, theirs, work.targets, strict=True):
+        row(title, name, ours[0], times, target)
+
+
+def optimizer_step(make: Any, device: str, steps: int) -> Contender:
+    weights = list(PlainResNet18(3, 10).to(device).parameters())
+    for each in weights:
+        each.grad = torch.randn_like(each)
+    optimizer = make(weights)
+    optimizer.step()
+
+    def contender() -> tuple[float, None]:
+        weights[0].sum().item()
+        began = time.perf_counter()
+        for _ in range(steps):
             optimizer.step()
-        with torch.no_grad():
-            losses.append(cross_entropy(model.eval()(x), y).item())
-    return losses
+        weights[0].sum().item()  # Waits for the device.
+        return (time.perf_counter() - began) / steps, None
+
+    return contender
 
 
-def packed(workload: NetworkWorkload, batches: np.ndarray, lrs: list[float]) -> list[float]:
-    runs = [SimpleNamespace(lr=lr, options=RULES["adam"].defaults) for lr in lrs]
-    trainer = workload.trainer(RULES["adam"], runs, seed=0)
-    trainer.train(batches, np.ones(len(batches)), 0)
-    return trainer.evaluate(for_curve=False)["train_loss"].tolist()
-
-
-def main(device: torch.device, quick: bool) -> None:
-    print(HEADER)
-    for title, ours, theirs, shape, row_cost, batch_size, steps, target in WORKS:
-        batch_size, steps = (4, 2) if quick else (batch_size, steps)
-        rows, weights = 8 if quick else ROWS, sum(each.numel() for each in ours().parameters())
-        x, y = torch.randn(rows, *shape, device=device), torch.arange(rows, device=device) % 10
-        width = 1 if title == "ResNet18" else network_width(weights, row_cost, batch_size, device.type)
-        extent, task = (
-            SimpleNamespace(row_cost=row_cost, weights=weights),
-            SimpleNamespace(kind=SimpleNamespace(linear=False)),
-        )
-        problem = SimpleNamespace(
-            task=task,
-            extent=extent,
-            steps=steps,
-            batch_size=batch_size,
-            precision="float32",
-            is_perceptron=len(shape) == 1,
-        )
-        workload = NetworkWorkload(
-            problem, Network(ours, {"train": TensorRows([x, y], device)}, cross_entropy, {}, device, len(shape) == 3)
-        )
-        work = batch_order(0, rows, batch_size, steps), np.geomspace(1e-6, 1e-5, width).tolist()
-        contenders = timed(partial(packed, workload, *work)), timed(partial(plain_loops, theirs, x, y, *work))
-        measure(*contenders, repeats=1)  # Compiles and warms up.
-        fast, slow = measure(*contenders, repeats=1 if quick else 3)
-        check_agreement(fast[1], slow[1], 0.05)
-        row(f"{title}, {width} at a time, on {device}", "plain loops", fast[0], slow[0], target)
+def main(works: list[str], out: Path, quick: bool, encoder: str, repeats: int, no_tests: bool) -> None:
+    device, known = ("cpu", QUICK) if quick else ("cuda", WORKS)
+    chosen = {name: known[name] for name in works or known}
+    specs = {name: spec_of(work, device, encoder) for name, work in chosen.items()}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        os.environ["STEPSWEEP_HOME"] = str(folder / "home")
+        tests = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-n",
+            "3",
+            "-m",
+            "gpu",
+            "--tb=short",
+            "tests/optimizers",
+            "tests/workers",
+        ]
+        testing = None if quick or no_tests else subprocess.Popen(tests, stdout=subprocess.PIPE, text=True)
+        # Whatever is not timed happens side by side, and is over before anything is.
+        with ProcessPoolExecutor(2 * len(specs), multiprocessing.get_context("spawn")) as pool:
+            compiled = [
+                pool.submit(fill_compilers_cache, folder / f"cache-{name}", spec)
+                for name, spec in specs.items()
+                if spec["compile"]
+            ]
+            jobs = {name: pool.submit(prepared_job, folder / name, spec, device) for name, spec in specs.items()}
+            peers = {
+                name: [start_peer(stack, job.result() | {"tuned": each}) for each in (False, True)]
+                for name, job in jobs.items()
+            }
+            [each.result() for each in compiled]
+        [peer.stdout.readline() for pair in peers.values() for peer in pair]
+        tested = testing.communicate()[0] if testing else "The GPU tests were not run."
+        print(tested, flush=True)
+        client = stack.enter_context(Client(local=True))
+        with out.open("w") as file, redirect_stdout(file):
+            print(f"{gpu_name() or 'No GPU'}; {torch_build()}\n\n{tested.splitlines()[-1]}\n\n{HEADER}")
+            steps = [
+                optimizer_step(make, device, 2 if quick else 300)
+                for make in (KATE, partial(torch.optim.Adam, fused=True))
+            ]
+            (kate, _), (adam, _) = measure(*steps, repeats=1 if quick else 7)
+            row("`KATE.step()` on ResNet18's weights, float32", "fused Adam, float32", kate, adam, 1 / 1.2)
+            for name, work in chosen.items():
+                compare(client, work, specs[name], peers[name], 1 if quick else repeats)
+    print(out.read_text())
+    sys.exit(testing and testing.returncode)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", type=torch.device, default="cuda")
-    parser.add_argument("--quick", action="store_true", help="only check that it runs")
+    parser.add_argument("works", nargs="*", metavar="WORK", help=f"any of {', '.join(WORKS)}")
+    parser.add_argument("--out", type=Path, default=Path("gpu-figures.md"))
+    parser.add_argument("--quick", action="store_true", help="only check, on a CPU, that it runs")
+    parser.add_argument("--encoder", default="google-bert/bert-base-cased", help="a name or a folder")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--no-tests", action="store_true")
     main(**vars(parser.parse_args()))

@@ -26,7 +26,7 @@ class Runner:
     def __init__(self, device: str = "cpu", threads: int = 1, as_on_gpu: bool = False) -> None:
         """`as_on_gpu` trains in lanes on a CPU too, with traces in place of CUDA graphs."""
         keep_freed_memory(of_any_size=False)
-        self._device, self._threads, self._as_on_gpu = device, threads, as_on_gpu
+        self.device, self._threads, self._as_on_gpu = device, threads, as_on_gpu
         self._loaded: dict[tuple[str, str], LoadedProblem] = {}
         self._held: list[PackTraining] = []
         self._most_that_fit: int | None = None
@@ -111,7 +111,7 @@ class Runner:
         if order.plugins:
             import_plugins(order.plugins, fetch)
         problem, optimizer = pack.problem, load_optimizer(pack.optimizer)
-        on_gpu = self._as_on_gpu or self._device == "cuda"
+        on_gpu = self._as_on_gpu or self.device == "cuda"
         name = engine_for(problem, isinstance(optimizer, Rule), "cuda" if on_gpu else "cpu")
         key = name, problem.model_dump_json(exclude={"lr_schedule", "clip_norm", "groups"})
         loaded = self._loaded.pop(key, None)
@@ -119,7 +119,7 @@ class Runner:
         while len(self._loaded) >= (SMALL_KEPT if is_small else LARGE_KEPT):
             del self._loaded[next(iter(self._loaded))]
         if not loaded:
-            device = self._device if name == "lanes" else "cpu"
+            device = self.device if name == "lanes" else "cpu"
             if device == "cuda":
                 _require_gpu()
             task = build_task(problem.task, fetch, device)
