@@ -6,12 +6,13 @@ from collections import deque
 
 from ..optimizers import Rule
 from ..sweeps.errors import InputError
-from ..sweeps.planning.widths import engine_for
+from ..sweeps.planning.widths import engine_for, is_own_loop
 from ..sweeps.protocol import Order, Outcome, Pack, PackReport, Report, Spoilage
 from .allocator import keep_freed_memory
 from .data.splits import Fetch
 from .engines import load_engine
 from .engines.interface import DeviceSpoiled
+from .engines.loops.training import LoopEngine, LoopTraining
 from .models import build_task
 from .plugins.importing import import_plugins, load_optimizer
 from .progress import note_progress
@@ -21,6 +22,8 @@ from .training import LoadedProblem, PackTraining, failure_of
 SMALL_KEPT, LARGE_KEPT, SMALL_BELOW = 32, 2, 10**7
 _SECONDS_BETWEEN_LOOKS = 1e-4
 
+Training = PackTraining | LoopTraining
+
 
 class Runner:
     def __init__(self, device: str = "cpu", threads: int = 1, as_on_gpu: bool = False) -> None:
@@ -28,7 +31,8 @@ class Runner:
         keep_freed_memory(of_any_size=False)
         self.device, self._threads, self._as_on_gpu = device, threads, as_on_gpu
         self._loaded: dict[tuple[str, str], LoadedProblem] = {}
-        self._held: list[PackTraining] = []
+        self._loops = LoopEngine(device, threads)
+        self._held: list[Training] = []
         self._most_that_fit: int | None = None
 
     def carry_out(self, order: Order, fetch: Fetch) -> Report:
@@ -50,9 +54,10 @@ class Runner:
             self._most_that_fit = None
         holding = [each.pack.id for each in self._held]
         takes_more = all(each.engine.most_at_once > 1 and not each.pack.attempts for each in self._held)
-        return Report(reports, holding, time.monotonic() - began, takes_more, list(notes), spoilage)
+        is_resumable = all(each.is_resumable for each in self._held)
+        return Report(reports, holding, time.monotonic() - began, takes_more, list(notes), spoilage, is_resumable)
 
-    def _train(self, order: Order, fetch: Fetch, deadline: float, reports: list[PackReport]) -> list[PackTraining]:
+    def _train(self, order: Order, fetch: Fetch, deadline: float, reports: list[PackReport]) -> list[Training]:
         """Adds to `reports` those packs that end. Returns all that it worked on."""
         waiting, met = deque(order.packs), list(self._held)
         while waiting or self._held:
@@ -87,7 +92,7 @@ class Runner:
         limits = [each.engine.most_at_once for each in self._held] + [self._most_that_fit or len(self._held) + 1]
         return len(self._held) < min(limits)
 
-    def _report(self, training: PackTraining, order: Order) -> PackReport:
+    def _report(self, training: Training, order: Order) -> PackReport:
         if is_due := time.monotonic() - training.checkpointed_at >= order.checkpoint_seconds:
             training.checkpointed_at = time.monotonic()
         return training.report(with_checkpoint=is_due)
@@ -107,7 +112,9 @@ class Runner:
             str(error), error.by_capture, [each.id for each in packs if len(packs) > 1 and not error.by_capture]
         )
 
-    def _start(self, pack: Pack, order: Order, fetch: Fetch) -> PackTraining:
+    def _start(self, pack: Pack, order: Order, fetch: Fetch) -> Training:
+        if is_own_loop(pack.problem):
+            return self._loops.start(pack, order.plugins, fetch)
         if order.plugins:
             import_plugins(order.plugins, fetch)
         problem, optimizer = pack.problem, load_optimizer(pack.optimizer)

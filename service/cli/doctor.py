@@ -3,12 +3,13 @@
 import typer
 
 from . import output
+from .operations import PANEL
 
 commands = typer.Typer()
 _MARKS = {True: ("ok", "green"), False: ("MEND", "bold red"), None: ("", "")}
 
 
-@commands.command(rich_help_panel="Service")
+@commands.command(rich_help_panel=PANEL)
 def doctor() -> None:
     """Check this machine's GPU, torch and kernels in about a minute. Paste the output into a bug report."""
     from ...workers.doctor import checks

@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..datasets import MAX_CLASSES, Categories, Column, Dataset
+from ..datasets import MAX_CLASSES, NO_TABLE, Categories, Column, Dataset
 from ..errors import InputError, listing
 from .definition import Inputs
 from .keys import DataKeys
@@ -43,6 +43,8 @@ def choose_layout(
     task: DataKeys, model: str, inputs: Inputs, objective: str | None, train: Dataset, others: dict[str, Dataset]
 ) -> Layout:
     """`objective` is the only one that the model can do. `others` are the validation and test sets, by their keys."""
+    if train.format == "text":
+        raise InputError("task.data", f"{train.name}: {NO_TABLE}")
     target = train.column(task.target_column, "task.target_column") if task.target_column else train.evident_target
     if target is None:
         names = listing([repr(column.name) for column in train.columns], 16)

@@ -7,6 +7,8 @@ from places import EXAMPLES
 from processes import until
 from specs import SMALL, lasting, outcomes
 
+from stepsweep.sweeps.errors import InputError
+
 
 @pytest.mark.slow
 def test_nodes_join_and_leave_and_work_goes_where_its_resources_are(tmp_path, direct, database_url):
@@ -39,7 +41,32 @@ def test_nodes_join_and_leave_and_work_goes_where_its_resources_are(tmp_path, di
         client.cancel(on_gpu)
         assert outcomes(client.runs(client.wait(long).id, curves=True)) == outcomes(direct.runs(**spec))
 
-        network = client.submit(
-            {"task": {"model": "mlp", "data": "digits"}, "optimizers": "sgd", "lr": 0.01, "seeds": 1, "steps": 10**7}
-        ).id
-        assert until(lambda: server.busy_workers(network))[0].resources == "1 CPU and 1 GPU"
+        # The GPU is only declared, so a network that is sent there must not train on a CPU instead.
+        network = {
+            "task": {"model": "mlp", "data": "digits"},
+            "optimizers": "sgd",
+            "lr": 0.01,
+            "seeds": 1,
+            "steps": 10**7,
+        }
+        assert "torch cannot use this worker's GPU" in client.wait(client.submit(network).id).error
+
+
+ONLY_ON_THE_NODE = """
+import os
+
+def task():
+    raise RuntimeError(f"tried by {os.environ['TEST_MARK']}")
+"""
+
+
+@pytest.mark.slow
+def test_a_plug_in_is_tried_on_a_node_of_the_kind_that_will_train_it(tmp_path):
+    (tmp_path / "mine.py").write_text(ONLY_ON_THE_NODE)
+    with Cluster(tmp_path) as cluster:
+        cluster.start_head()
+        node, server = cluster.join(gpus=1), cluster.serve(plugins=f"{tmp_path}/mine.py:task")
+        until(lambda: server.client.workers().nodes)
+        for resources, mark in [(None, node.mark), ({"gpu": 0}, server.mark)]:
+            with pytest.raises(InputError, match=f"tried by {mark}"):
+                server.client.check({"task": "task", "optimizers": ["sgd"], "resources": resources})

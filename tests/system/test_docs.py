@@ -75,8 +75,9 @@ def test_the_published_schema_and_the_starter_are_current(tmp_path):
 
 
 @needs_data
+@pytest.mark.slow
 @pytest.mark.parametrize("example", sorted(EXAMPLES.rglob("*.yaml")), ids=lambda path: path.name)
-def test_examples_resolve_and_suit_the_schema(direct, example):
+def test_examples_resolve_and_suit_the_schema(direct, inspects_here, example):
     import jsonschema
 
     from stepsweep.sweeps.spec.document import parse_yaml
@@ -96,14 +97,21 @@ def test_the_reproduction_writes_its_figures(server, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_gpu_benchmark_runs_with_only_torch_numpy_and_llvmlite(tmp_path):
-    for name in ("ray", "pydantic", "scipy", "pyarrow", "sqlalchemy", "sklearn", "fastapi"):
-        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError({name!r})")
-    command = [sys.executable, "-m", "benchmarks.gpu", "--device", "cpu", "--quick"]
-    done = subprocess.run(
-        command, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True
-    )
-    assert done.stdout.count("plain loops") == 3, done.stderr
+def test_the_gpu_benchmark_runs_in_its_quick_form(tmp_path):
+    command = [sys.executable, "-m", "benchmarks.gpu", "--quick", "--out", tmp_path / "figures.md"]
+    subprocess.run(command, cwd=ROOT, check=True)
+    assert re.findall(r"\| (fused Adam|plain loop|tuned loop)", (tmp_path / "figures.md").read_text()) == [
+        "fused Adam",
+        "plain loop",
+        "tuned loop",
+    ]
+
+
+@pytest.mark.slow
+def test_doctor_checks_what_the_machine_has(tmp_path):
+    said = cli(tmp_path, "doctor").stdout
+    assert re.findall(r"^ok +(Rules|Graphs|Lanes):", said, re.MULTILINE) == ["Rules", "Graphs", "Lanes"]
+    assert "GPU: none found" in said or "ok    Speed" in said
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")

@@ -3,17 +3,19 @@
 import gc
 import warnings
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import partial
 
 import torch
 
 from ....optimizers import Rule
 from ....optimizers.update import UnfusedUpdateWarning
-from ....sweeps.problem import Problem
+from ....sweeps.models import definition_of
+from ....sweeps.problem import Precision, Problem
 from ....sweeps.protocol import PackedRun
 from ....sweeps.spec.recipe import LrSchedule
 from ...task import Task
-from ..eager import EagerEngine
+from ..eager import EagerEngine, autocast_for
 from ..interface import DeviceSpoiled, Optimizer, Trainer
 from ..networks.stacks import Single
 from ..rows.resident import TensorRows, TokenRows
@@ -37,9 +39,10 @@ class LaneEngine(EagerEngine):
         self._on_gpu = device == "cuda"
         if self._on_gpu:
             gpu.configure(is_deterministic=False)
-            if problem.gpu_precision and torch.cuda.is_bf16_supported(including_emulation=False):
-                problem = problem.model_copy(update={"precision": problem.gpu_precision})
         super().__init__(task, problem, device, threads)
+        if self._on_gpu and problem.gpu_precision and self._can_run_in(problem.gpu_precision):
+            problem = self._problem = problem.model_copy(update={"precision": problem.gpu_precision})
+            self._autocast = autocast_for(problem.precision, self.workload.device)
         train = self.workload.splits["train"]
         # Batches from the host may take any number of shapes, and each would be compiled.
         self._compiles = problem.compiles and self._on_gpu and isinstance(train, TensorRows)
@@ -90,6 +93,16 @@ class LaneEngine(EagerEngine):
         if is_lack := isinstance(error, torch.OutOfMemoryError):
             self._bytes_since_emptied = MOST_BYTES_OF_CLOSED_LANES
         return is_lack
+
+    def _can_run_in(self, precision: Precision) -> bool:
+        """Some encoders overflow in bfloat16, which must not fail a sweep that never asked for it."""
+        if not torch.cuda.is_bf16_supported(including_emulation=False):
+            return False
+        if not definition_of(self._problem.task.model).checks_at_submission:
+            return True
+        with suppress(RuntimeError), torch.no_grad(), autocast_for(precision, self.workload.device)():
+            return bool(self.workload.learner().eval().batch_loss(self.workload.few_rows())[0].isfinite())
+        return False
 
     def _lane(self, problem: Problem, optimizer: Optimizer, runs: list[PackedRun], seed: int, replays: bool) -> Lane:
         capture = GraphCapture() if self._on_gpu else TraceCapture()

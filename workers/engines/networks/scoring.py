@@ -44,9 +44,9 @@ class Scorer:
         }
 
     def names(self, for_curve: bool) -> list[str]:
-        own = [
-            f"{split}_{name}" for split in self.samples[for_curve] for name in ("loss", *self._workload.task.metrics)
-        ]
+        task = self._workload.task
+        of_split = ("loss", *task.metrics, *getattr(task, "of_loss", ()))
+        own = [f"{split}_{name}" for split in self.samples[for_curve] for name in of_split]
         return [*own, *getattr(self._workload.task, "of_weights", ())]
 
     def scores(self, model: Single, for_curve: bool) -> Tensor:
@@ -148,7 +148,8 @@ class Scorer:
                 yield _under(model.autocast, learner.outputs, part.batch) if functions else None, part
 
         values = self.combine(functions, outputs(), self.way(len(rows)), has_loss=not learner.takes_batch)
-        return [own_loss.value(), *values] if learner.takes_batch else values
+        values = [own_loss.value(), *values] if learner.takes_batch else values
+        return [*values, *(each(values[0]) for each in getattr(self._workload.task, "of_loss", {}).values())]
 
     def _apply(
         self, functions: list[Function], outputs: Any, target: Any, has_loss: bool

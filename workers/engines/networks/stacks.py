@@ -52,6 +52,9 @@ class Single:
         """All that training changes."""
         return [*self.weights, *self.learner.buffers()]
 
+    def state_dict(self, run: int) -> dict[str, Any]:
+        return self.learner.model.state_dict()
+
     def _each(self, function: Callable[[Learner], Tensor]) -> Tensor:
         return function(self.learner)
 
@@ -91,6 +94,10 @@ class Stack(Single):
 
     def tensors(self) -> list[Tensor]:
         return list(self._stacked.values())
+
+    def state_dict(self, run: int) -> dict[str, Any]:
+        own = {name: each[run] for name, each in self._stacked.items()}
+        return functional_call(self.learner, own, (lambda learner: learner.model.state_dict(),))
 
     def _hold(self, stacked: dict[str, Tensor]) -> None:
         self._stacked, self.weights = stacked, [each for each in stacked.values() if each.requires_grad]

@@ -88,8 +88,6 @@ def choose_call(learner: Learner, batch: Any) -> Call:
 
 def _counting(learner: Learner, whole: Part, parts: list[Part]) -> dict[str, Any]:
     expected, says_count = learner.batch_loss(whole.batch)
-    if says_count is not None:
-        return {"says_count": True}
     losses, target = [learner.batch_loss(part.batch)[0].detach().double() for part in parts], target_of(whole.batch)
     counts: list[Count] = [_rows]
     if isinstance(target, Tensor) and not target.is_floating_point():
@@ -103,7 +101,7 @@ def _counting(learner: Learner, whole: Part, parts: list[Part]) -> dict[str, Any
     # At the start all rows have much the same loss, so a wrong count errs by little: only rounding is forgiven.
     rounding = 4 * torch.finfo(expected.dtype).eps * abs(float(expected.detach()))
     best = min(counts, key=lambda count: max(error(count), rounding))
-    return {"count": best, "adds_up": error(best) <= 8 * rounding}
+    return {"count": best, "says_count": says_count is not None, "adds_up": error(best) <= 8 * rounding}
 
 
 def _joining(learner: Learner, task: Task, whole: Part, parts: list[Part], may_pad: bool) -> dict[str, Any]:

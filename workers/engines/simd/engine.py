@@ -145,6 +145,12 @@ class SimdTrainer(Trainer):
         for name, vectors in self._vectors.items():
             self._vectors[name] = _in_vectors(vectors[runs // SIMD_WIDTH, :, runs % SIMD_WIDTH])
 
+    def weights(self, run: int) -> dict[str, np.ndarray]:
+        objective = self._engine.objective
+        w = self._vectors["stored w"][run // SIMD_WIDTH, :, run % SIMD_WIDTH].reshape(objective.columns, -1)
+        parts = [w[:-1].T, w[-1]] if objective.has_intercept else [w.T]
+        return {f"linear.{name}": part.copy() for name, part in zip(("weight", "bias"), parts, strict=False)}
+
     def state(self) -> Any:
         return self._vectors, self._order, self._steps_done
 
