@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # Workers that train linear models never import torch.
     from torch import Tensor, nn
 
+    from ..sweeps.models.parametrization import Family
+
 Examples = Any
 """Tensors or arrays with one row for each example, a `Dataset`, a `DataLoader` or a stream (`IterableDataset`)."""
 
@@ -74,6 +76,10 @@ class BuiltInTask(Task):
     scale_spread: float | None = None
     of_weights: Mapping[str, Callable[[Any], float]] = field(default_factory=dict)
     """Metrics of the model itself."""
+    of_loss: Mapping[str, Callable[[Tensor], Tensor]] = field(default_factory=dict)
+    """Metrics that follow from a whole split's loss."""
+    lr_scales: Callable[[Family], Mapping[str, float]] | None = None
+    """Under μP: what multiplies each weight's step size, by its name; 1 for those left out."""
     notes: tuple[str, ...] = ()
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from ...optimizers.definition import summary_of
 from ..catalog import Catalog
-from ..errors import listing
+from ..errors import InputError, listing
 from ..problem import Extent, Precision, Problem, ResolvedTask
 from ..spec.recipe import RecipeKeys
 from .keys import Keys
@@ -15,6 +15,7 @@ Inputs = Literal["none", "numbers", "images", "text"]
 
 # Scoring this many multiplications after a run takes a few hundredths of a second.
 CHEAP_TO_SCORE = 10**8
+MAX_WEIGHTS = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Model(ABC):
     seeds: ClassVar[int] = 3
     recipe: ClassVar[RecipeKeys] = RecipeKeys()
     """Defaults for the schedule, clipping and groups."""
+    within: ClassVar[float | None] = None
+    """The default, where a tenth of the way to a trivial model would make nearly every step size good."""
+    checks_groups: ClassVar[bool] = False
+    """Whether `check` matches the groups to its weights' names, which else takes a trial."""
     is_linear: ClassVar[bool] = False
     """Whether the SIMD engine trains it, in float64."""
     gpu_precision: ClassVar[Precision | None] = None
@@ -72,6 +77,11 @@ class Model(ABC):
         """How many training rows give the final training metrics: all, unless that would slow a run by over 2%."""
         extent, trained_on = problem.extent, problem.steps * problem.batch_size
         return min(extent.rows, max(256, trained_on // 20, CHEAP_TO_SCORE // extent.row_cost))
+
+
+def check_weights(extent: Extent) -> None:
+    if extent.weights > MAX_WEIGHTS:
+        raise InputError("task", f"the model would have {extent.weights:,} weights; the limit is {MAX_WEIGHTS:,}")
 
 
 def rows_in_words(extent: Extent) -> str:

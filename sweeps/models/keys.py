@@ -30,13 +30,18 @@ class Keys(Document):
         )
 
 
-class DataKeys(Keys):
+class SplitKeys(Keys):
     data: Name | None = None
     """A known name, an uploaded name, or a path beside the spec."""
     validation: HeldOut | None = None
     """A share of the rows, a second data set, or 0 for none."""
     test: HeldOut | None = None
     """A share of the rows, or a data set, that is scored at the end and never used to choose anything."""
+    validation_rows: Count | None = None
+    """Validate on this many rows, drawn at random."""
+
+
+class DataKeys(SplitKeys):
     target_column: Name | None = None
     """The column to predict: its name, or its position from 1 (or from -1, the last)."""
     ignore_columns: Annotated[list[Name], OneOrMany, Distinct] = []
@@ -47,8 +52,6 @@ class DataKeys(Keys):
     """Settles whether a numeric target holds classes or amounts."""
     train_rows: Count | None = None
     """Train on this many rows, drawn at random."""
-    validation_rows: Count | None = None
-    """Validate on this many rows, drawn at random."""
     data_seed: Seed = 0
     """Fixes generated data, the splits, row subsets and `feature_scale`'s factors."""
 
@@ -67,8 +70,18 @@ class ImageKeys(DataKeys):
     """Pad by 4 pixels, crop at random and flip."""
 
 
-class LayerKeys(Keys):
-    batch_norm: bool = False
-    """Normalise each hidden layer by batch."""
+class DropoutKeys(Keys):
     dropout: Annotated[float, Field(ge=0, lt=1), Number] = 0.0
     """The share of hidden units dropped in training."""
+
+
+class LayerKeys(DropoutKeys):
+    batch_norm: bool = False
+    """Normalise each hidden layer by batch."""
+
+
+class ParametrizationKeys(Keys):
+    parametrization: Annotated[Literal["standard", "mup"], Word] = "standard"
+    """`mup` scales initial weights and step sizes with width, so that the best step size stays put."""
+    base_width: Width = 128
+    """For `mup`: the width at which the weights start and move as under `standard`."""

@@ -9,6 +9,7 @@ from ...optimizers import RULES
 from ..catalog import OptimizerInfo
 from ..errors import InputError, unknown
 from ..models import definition_of
+from ..models.parametrization import check_parametrization
 from ..plan import Method, Setting
 from ..problem import Options, Problem, Recipe
 from ..spec.fields import as_number, key_of, word
@@ -67,12 +68,16 @@ def _problems(
 ) -> Iterator[tuple[int, Setting, Problem, Options]]:
     """Each of the method's problems, after its setting's place and the setting, and before its own axes."""
     for task in settings.tasks:
-        for keys, point in recipe_variants(spec, given, definition_of(task.problem.task.model).recipe):
+        check_parametrization(task.problem.task, info, field)
+        default = definition_of(task.problem.task.model).recipe
+        for keys, point in recipe_variants(spec, given, default):
             problem = with_recipe(task.problem, keys)
             groups = [
                 _own_group(group, info, problem, f"{field}.groups" if given.groups else "groups")
                 for group in problem.groups
             ]
+            if problem.groups == default.groups:  # Some optimizers take no groups, and have no use for these.
+                groups = [group for group in groups if group.options]
             problem = problem.model_copy(update={"groups": groups})
             own_axes = {name: value for name, value in point.items() if name not in BUDGET_KEYS}
             yield *settings.place(task, problem, point), problem, own_axes

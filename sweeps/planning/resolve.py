@@ -13,6 +13,7 @@ from ..spec.sweep import Extension, MethodSpec, Spec, seeds_of, step_sizes_of
 from ..view import View
 from .axes import option_axes, recipe_variants, task_variants
 from .costs import settings_worth_compiling
+from .loops import catalog_on
 from .methods import has_option, label_of, methods_of, option_named, search_target
 from .problems import resolve_setting
 from .settings import SettingList
@@ -24,13 +25,14 @@ def resolve(spec: Spec, catalog: Catalog, max_runs: int) -> Plan:
     _check_size(spec, max_runs)
     resolved = [resolve_setting(variant, axes, catalog) for variant, axes in task_variants(spec)]
     metrics = {name: higher for name, higher in resolved[0][1].items() if all(name in each for _, each in resolved)}
-    metric = spec.metric or ("val_loss" if "val_loss" in metrics else "train_loss")
+    metric = spec.metric or next(name for name in ("val_loss", "train_loss", *metrics) if name in metrics)
     if metric.startswith("test_"):
         raise InputError("metric", "the test set never chooses a step size; its figures are shown beside the results")
     if metric not in metrics:
         advice = "; set task.validation" if metric.startswith("val_") and "val_loss" not in metrics else ""
         raise InputError("metric", f"this task records {', '.join(metrics)}, not {metric!r}{advice}")
     found = SettingList([setting for setting, _ in resolved], earlier=[])
+    catalog = catalog_on(found.tasks, catalog)
     settings, methods = found.named(_methods(spec.optimizers, spec, found, catalog, taken=set()))
     _check_names_are_used(spec, catalog)
     notes = _options_left_out(spec, catalog)
@@ -39,15 +41,15 @@ def resolve(spec: Spec, catalog: Catalog, max_runs: int) -> Plan:
     ]
     seeds = seeds_of(spec.seeds or max(definition_of(setting.problem.task.model).seeds for setting in settings))
     task = spec.task
+    has_own_target = spec.model_fields_set & {"tolerance", "within", "target"}
+    within = spec.within if has_own_target else definition_of(settings[0].problem.task.model).within
     plan = Plan(
-        name=spec.name or " on ".join(filter(None, [task.model, (task.data or "").partition("@")[0]]))[:200],
+        name=spec.name or task.title[:200],
         settings=settings,
         methods=methods,
         seeds=seeds,
         metrics=metrics,
-        view=View(
-            metric=metric, tolerance=spec.tolerance, target=spec.target, aggregate=spec.aggregate, within=spec.within
-        ),
+        view=View(metric=metric, tolerance=spec.tolerance, target=spec.target, aggregate=spec.aggregate, within=within),
         tuning=Tuning(trials=spec.search.trials, seeds=seeds) if spec.search else None,
         resources=spec.resources,
         reuse=spec.reuse,
@@ -82,6 +84,7 @@ def extend(spec: Spec, plan: Plan, extension: Extension, catalog: Catalog, max_r
     _check_size(spec.model_copy(update={"optimizers": extension.optimizers}), max_runs)
     labels = {method.label for method in plan.methods}
     found = SettingList(plan.settings, earlier=plan.settings)
+    catalog = catalog_on(found.tasks, catalog)
     settings, methods = found.named([*plan.methods, *_methods(extension.optimizers, spec, found, catalog, labels)])
     seeds = list(dict.fromkeys([*plan.seeds, *seeds_of(extension.seeds or [])]))
     optimizers = [*spec.optimizers, *extension.optimizers]

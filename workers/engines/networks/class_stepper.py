@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ....sweeps.protocol import PackedRun
-from ....sweeps.spec.recipe import Group, grouped
 from .muon import muon_parts
 from .stacks import Single
 from .step import Gradient
+from .weight_groups import WeightGroup
 
 ClosureUse = Literal["none", "only", "after a gradient"]
 
@@ -22,12 +22,12 @@ class ClassStepper:
         make: Callable[..., Any],
         run: PackedRun,
         model: Single,
-        groups: list[Group],
+        groups: list[WeightGroup],
         hidden: Callable[[], set[str]],
     ) -> None:
         """`make` is a class or an optimizer function. `hidden` gives the names of the hidden matrices."""
         options, self._weights = _as_arguments(run.options), model.weights
-        members = [(group, [model.weights[at] for at in own]) for group, own in grouped(model.names, groups)]
+        members = [(group, [model.weights[at] for at in group.positions]) for group in groups]
         self.shares: dict[str, float] | None = None
         if make is torch.optim.Muon:
             matrices = {id(each) for name, each in zip(model.names, model.weights, strict=True) if name in hidden()}
@@ -100,9 +100,21 @@ class ClassStepper:
             found = _with_inner(optimizer)
             shares_groups = [each.param_groups is optimizer.param_groups for each in found]
             for each, own, is_shared in zip(found, states, shares_groups, strict=True):
-                each.load_state_dict(own)
+                _load_state(each, own)
                 if is_shared:
                     each.param_groups = optimizer.param_groups
+
+
+def _load_state(optimizer: Any, saved: dict[str, Any]) -> None:
+    optimizer.load_state_dict(saved)
+    # torch has just cast the state to each weight's type, which a counter such as NAdam's does not have.
+    keys = (key for group in saved["param_groups"] for key in group["params"])
+    weights = (weight for group in optimizer.param_groups for weight in group["params"])
+    for key, weight in zip(keys, weights, strict=True):
+        if key in saved["state"]:
+            optimizer.state[weight] |= {
+                name: value for name, value in saved["state"][key].items() if isinstance(value, Tensor)
+            }
 
 
 def _with_inner(optimizer: Any) -> list[Any]:
@@ -114,22 +126,24 @@ def _as_arguments(options: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(each) if isinstance(each, list) else each for name, each in options.items()}
 
 
-def _settings_of(group: Group, lr: float, known: Any) -> dict[str, Any]:
+def _settings_of(group: WeightGroup, lr: float, known: Any) -> dict[str, Any]:
     return {"lr": lr * group.lr_scale} | {
         name: each for name, each in _as_arguments(group.options).items() if name in known
     }
 
 
 def _of_class(kind: Any, weights: list[Tensor], lr: float, options: dict[str, Any], members: list[Any]) -> Any:
-    if len(members) == 1 and members[0][0] == Group(match="*"):
+    if len(members) == 1 and members[0][0].is_plain:
         return kind(weights, lr=lr, **options)
     own = set(map(id, weights))
-    groups = [
-        {"params": shared, **_settings_of(group, lr, group.options)}
-        for group, every in members
-        if (shared := [each for each in every if id(each) in own])
-    ]
-    return kind(groups, lr=lr, **options)
+    present = [(group, shared) for group, every in members if (shared := [each for each in every if id(each) in own])]
+    optimizer = kind(
+        [{"params": shared, **_settings_of(group, lr, group.options)} for group, shared in present], lr=lr, **options
+    )
+    for (group, _), settings in zip(present, optimizer.param_groups, strict=False):
+        if group.decay_scale != 1:
+            settings["weight_decay"] *= group.decay_scale
+    return optimizer
 
 
 def _of_function(
@@ -142,7 +156,7 @@ def _of_function(
     in_model = set(map(id, model.learner.model.parameters()))
     if of_loss := [each for each in model.weights if id(each) not in in_model]:
         optimizer.add_param_group({"params": of_loss})
-    if len(members) > 1 or members[0][0] != Group(match="*"):
+    if len(members) > 1 or not members[0][0].is_plain:
         for name in {name for group, _ in members for name in group.options} - optimizer.param_groups[0].keys():
             raise ValueError(f"a group sets {name}, which {type(optimizer).__name__} does not have")
         optimizer.param_groups[:] = [

@@ -9,17 +9,28 @@ from ....optimizers import Rule
 from ....optimizers.update import squared_gradient_norm, update
 from ....optimizers.variant import Variant, variant_of
 from ....sweeps.protocol import PackedRun
-from ....sweeps.spec.recipe import Group, grouped
 from .stacks import Single
 from .step import Gradient
+from .weight_groups import WeightGroup
 
 
-class _WeightGroup(NamedTuple):
+class _CompiledGroup(NamedTuple):
     """The weights of one group, whose options are compiled in."""
 
     variant: Variant
-    lr_scale: float
+    scales: dict[str, float]
+    """What multiplies `lr` and any option that differs between the runs."""
     positions: list[int]
+
+
+def _compiled(rule: Rule, constants: dict[str, Any], group: WeightGroup) -> _CompiledGroup:
+    constants, scales = constants | rule.checked(group.options), {"lr": group.lr_scale}
+    if "weight_decay" in constants:
+        constants["weight_decay"] *= group.decay_scale
+    else:
+        scales["weight_decay"] = group.decay_scale
+    changed = {name: scale for name, scale in scales.items() if scale != 1}
+    return _CompiledGroup(variant_of(rule, constants), changed, group.positions)
 
 
 class RuleStepper:
@@ -28,14 +39,16 @@ class RuleStepper:
     shares = None
 
     def __init__(
-        self, rule: Rule, runs: list[PackedRun], model: Single, groups: list[Group], per_weight: dict[str, list[Tensor]]
+        self,
+        rule: Rule,
+        runs: list[PackedRun],
+        model: Single,
+        groups: list[WeightGroup],
+        per_weight: dict[str, list[Tensor]],
     ) -> None:
         """`per_weight` holds options that have a value for each coordinate."""
         self._rule, self._model, constants = rule, model, rule.constants([run.options for run in runs])
-        self._groups = [
-            _WeightGroup(variant_of(rule, constants | rule.checked(group.options)), group.lr_scale, positions)
-            for group, positions in grouped(model.names, groups)
-        ]
+        self._groups = [_compiled(rule, constants, group) for group in groups]
         varying = [name for name in rule.defaults if name not in constants and name not in per_weight]
         numbers = {name: [run.options[name] for run in runs] for name in varying}
         numbers |= {"lr": [run.lr for run in runs]}
@@ -61,11 +74,11 @@ class RuleStepper:
                 numbers["g_norm2"] = torch.stack(norms).sum(0)
                 if "g_norm2_sum" in numbers:
                     numbers["g_norm2_sum"] += numbers["g_norm2"]
-            lr = numbers["lr"] * lr_factor
-            for (variant, scale, _), tensors in moving:
-                update(variant, tensors, numbers | {"lr": lr if scale == 1 else lr * scale}, runs)
+            numbers["lr"] = numbers["lr"] * lr_factor
+            for (variant, scales, _), tensors in moving:
+                update(variant, tensors, numbers | {name: numbers[name] * by for name, by in scales.items()}, runs)
 
-    def _tensors_of(self, group: _WeightGroup) -> list[dict[str, Tensor]]:
+    def _tensors_of(self, group: _CompiledGroup) -> list[dict[str, Tensor]]:
         weights = self._model.weights
         return [
             {"w": weights[at], "g": gradient.to_dense(), **self._state[at]}

@@ -23,6 +23,7 @@ from .rule_stepper import RuleStepper
 from .scoring import Scorer
 from .stacks import Autocast, Single, Stack
 from .step import accumulate, gradient
+from .weight_groups import weight_groups
 from .workload import Workload
 
 
@@ -45,15 +46,14 @@ class NetworkTrainer(Trainer):
         self._stepper: RuleStepper | ClassStepper
         with self.randomness:
             learner = workload.learner()
+            groups = weight_groups(list(learner.named_weights()), problem.groups, workload.task, optimizer)
             if isinstance(optimizer, Rule):
                 per_weight = {"eta": self._automatic_eta(learner)} if runs[0].options.get("eta") == "auto" else {}
                 self.model = self._stacked(learner, len(runs), autocast)
-                self._stepper = RuleStepper(optimizer, runs, self.model, problem.groups, per_weight)
+                self._stepper = RuleStepper(optimizer, runs, self.model, groups, per_weight)
             else:
                 self.model = Single(learner, autocast)
-                self._stepper = ClassStepper(
-                    optimizer, runs[0], self.model, problem.groups, lambda: workload.hidden_matrices
-                )
+                self._stepper = ClassStepper(optimizer, runs[0], self.model, groups, lambda: workload.hidden_matrices)
 
     def train(self, steps: int) -> None:
         factors = self._begin(steps)
@@ -74,6 +74,14 @@ class NetworkTrainer(Trainer):
     @property
     def shares(self) -> dict[str, float] | None:
         return self._stepper.shares
+
+    def weights(self, run: int) -> dict[str, np.ndarray]:
+        found = {name: each for name, each in self.model.state_dict(run).items() if isinstance(each, Tensor)}
+        # NumPy has no bfloat16.
+        return {
+            name: (each.float() if each.dtype == torch.bfloat16 else each).numpy(force=True)
+            for name, each in found.items()
+        }
 
     def state(self) -> Any:
         tensors, kept = [each.detach() for each in self.model.tensors()], attributes(self.model.learner)
