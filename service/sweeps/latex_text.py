@@ -53,9 +53,10 @@ def _character(character: str) -> str:
 
 def _composed(character: str) -> str | None:
     """Accented letters, subscripts, superscripts and variants, from what Unicode says they are made of."""
-    base, *marks = parts = unicodedata.normalize("NFKD", character)
-    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    parts = unicodedata.normalize("NFKD", character)
+    base, marks = parts[0], parts[1:]
+    if base.isascii() and base.isalpha() and marks in _ACCENTS:
+        return f"\\{_ACCENTS[marks]}{{{base}}}"
     if parts == character or any(map(unicodedata.combining, parts)):
         return None
     plain, kind = "".join(map(_character, parts)), unicodedata.decomposition(character).split(" ")[0]

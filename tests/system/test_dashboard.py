@@ -82,7 +82,7 @@ def test_an_empty_service_offers_an_example(page, server):
     assert "stepsweep" not in page.evaluate("document.cookie")
     look(page, "empty")
     page.get_by_role("button", name="Run an example").click()
-    expect(page.locator("h1")).to_contain_text("finished")
+    expect(page.locator("h1")).to_contain_text("finished", timeout=120_000)  # The workers are still starting.
     expect(page.locator(".verdict")).to_contain_text("Use kate at a step size of")
     look(page, "sweep")
 
@@ -112,14 +112,14 @@ def test_from_the_form_to_a_run_and_a_figure(page):
     expect(page.locator("h1")).to_have_text("from the form finished")
 
     page.get_by_label("Metric").select_option("train_accuracy")
-    page.get_by_label("Tolerance").fill("0.25")
+    page.get_by_role("spinbutton", name="Tolerance").fill("0.25")
     page.get_by_role("checkbox", name="Log scale").check()
     expect(page.locator("#downloads-sensitivity a").first).to_have_attribute(
         "href", re.compile("tolerance=0.25&log=true")
     )
     page.reload()
     expect(page.locator(".verdict")).to_contain_text("On train_accuracy")
-    expect(page.get_by_label("Tolerance")).to_have_value("0.25")
+    expect(page.get_by_role("spinbutton", name="Tolerance")).to_have_value("0.25")
     page.locator('#chart-sensitivity [aria-label^="adamw at 100:"]').first.dispatch_event("click")
     expect(page.locator("#chart-training")).to_contain_text("adamw at 100")
     with page.expect_download() as download:

@@ -96,7 +96,9 @@ document.addEventListener("input", ({ target }) => {
   const value = target.type === "checkbox" && !target.checked ? "" : target.value;
   // A step size belongs to its method, and a method to its setting.
   const related = { method: { lr: "" }, panel: { method: "", lr: "" }, lr: { method: target.form.elements.method?.value } };
-  changeView({ ...related[target.name], [target.name]: value });
+  // There is one way at a time to set the target.
+  const otherWays = ["tolerance", "within"].includes(target.name) && { tolerance: "", within: "", target: "" };
+  changeView({ ...related[target.name], ...otherWays, [target.name]: value });
 });
 
 document.addEventListener("pick", async ({ target, detail }) => {
