@@ -23,7 +23,7 @@ def _rankings(results: Results) -> Iterator[str]:
     """Each setting is ranked by itself, under its own target."""
     flags = [flag for flag in FLAG_ADVICE if any(flag in method.flags for method in results.methods)]
     names = ["Method", *headings(results), *["Flags"] * bool(flags)]
-    rows = []
+    rows: list[str] = []
     for index, ranking in enumerate(results.rankings):
         axes = describe_axes(results.settings[index].axes)
         title = rf"\textbf{{{escaped(axes)}.}} " * bool(axes) + with_powers(target_line(results, index))

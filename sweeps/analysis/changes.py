@@ -105,7 +105,7 @@ class Pair:
         )
 
     def _noise_at(self, x: np.ndarray | float) -> list[np.ndarray]:
-        return [np.interp(x, self._points, each) for each in self._noise_at_points]
+        return [np.asarray(np.interp(x, self._points, each)) for each in self._noise_at_points]
 
     @cached_property
     def _noise_at_points(self) -> np.ndarray:

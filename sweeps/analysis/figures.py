@@ -37,7 +37,7 @@ def analyse(sweep_id: str, state: State, plan: Plan, runs: Sequence[Run], view: 
     methods = _methods(plan, by_method, scores, targets, settings_with_mixed_data(plan, runs))
     if plan.tuning:
         for method, result, its_runs in zip(plan.methods, methods, by_method, strict=True):
-            result.options |= next((run.tuned for run in its_runs if run.stage == "curve"), None) or {}
+            result.options |= next((run.tuned or {} for run in its_runs if run.stage == "curve"), {})
             result.search = _search(plan, method, its_runs, view, state)
     methods.sort(key=lambda each: (-(each.good_decades or 0), math.inf if each.best is None else sign * each.best))
     leaders = {method.setting: each.leader for method, each in zip(plan.methods, targets, strict=True) if each.leader}
