@@ -17,6 +17,7 @@ from apis import api_of
 from postgres import BINARIES
 from processes import TOKEN
 
+from stepsweep.service.db.database import FORMATS
 from stepsweep.service.dispatch.packs import store_report
 from stepsweep.service.sweeps import actions
 
@@ -88,7 +89,7 @@ def assert_holds(answer, expected, where):
         assert answer == (pytest.approx(expected) if isinstance(expected, float) else expected), where
 
 
-@pytest.mark.parametrize("version", sorted({path.name[:4] for path in RELEASED.iterdir()}))
+@pytest.mark.parametrize("version", FORMATS)
 def test_a_released_database_opens_whole(make_direct, database_url, tmp_path, version):
     content, expected = (
         gzip.decompress(Path(stem(version, database_url) + end).read_bytes()) for end in (".gz", ".json.gz")
