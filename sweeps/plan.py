@@ -69,6 +69,7 @@ class Plan(Frozen):
     plugins: str | None
     """The hash of the plug-in code, as it was at submission."""
     stall_seconds: float | None = None
+    keeps_weights: bool = False
     edition: int = 1
     without_graphs: str | None = None
     """Why CUDA graphs are no longer tried: capturing one cost a worker."""

@@ -51,6 +51,18 @@ class PackedRun(NamedTuple):
     options: Options
 
 
+class WantedWeights(NamedTuple):
+    """A run's weights are wanted if its score is at most `to_reach`, and its method's best in its pack."""
+
+    method: int
+    metric: str
+    sign: float
+    to_reach: float = math.inf
+
+    def score_of(self, final: Metrics) -> float:
+        return math.inf if (value := final.get(self.metric)) is None else self.sign * value
+
+
 @dataclass(frozen=True)
 class Pack:
     """Runs that are trained together."""
@@ -65,6 +77,8 @@ class Pack:
     folder: str = ""
     """Of its first run, and the same at every try. A relative one starts in the node's own folder for runs."""
     stall_seconds: float = math.inf
+    wanted_weights: list[WantedWeights | None] = field(default_factory=list)
+    """For each run."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +92,7 @@ class Outcome:
     """What a user's loop has printed."""
     lacks_metric: bool = False
     """Whether a user's loop ended well without giving its score, as all its other runs then probably would."""
+    weights: bytes | None = None
 
 
 @dataclass(frozen=True)

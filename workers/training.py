@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..sweeps.protocol import Curve, Measures, Metrics, Outcome, Pack, PackRepor
 from .engines.interface import AT_START, DeviceSpoiled, Engine, Optimizer, Scores, Trainer, evaluation_steps
 from .progress import note_progress
 from .software import fingerprint
+from .weights import as_file, worth_sending
 
 # Steps run in chunks, between which the clock is read.
 CHUNK_SECONDS = 0.05
@@ -196,6 +197,8 @@ class PackTraining:
                 self._end(run, "diverged")
             elif whole:
                 self._end(run, "finished", _metrics_of(whole[0], at))
+        if whole:
+            self._add_weights()
         progress.live = [run for run in progress.live if progress.outcomes[run].status == "pending"]
         if progress.live:
             self._trainer.keep(np.flatnonzero(healthy))
@@ -207,6 +210,13 @@ class PackTraining:
         measures = {"initial": initial, "final": final or dict.fromkeys(initial), **self.engine.facts}
         measures |= {"shares": shares} if shares else {}
         self._progress.outcomes[run] = Outcome(status, cast(Measures, measures), self._progress.curves.pop(run))
+
+    def _add_weights(self) -> None:
+        assert self._trainer
+        outcomes, live = self._progress.outcomes, self._progress.live
+        finals = {run: measures["final"] for run in live if (measures := outcomes[run].measures)}
+        for run in worth_sending(self.pack, finals):
+            outcomes[run] = replace(outcomes[run], weights=as_file(self._trainer.weights(live.index(run))))
 
     def _fail_or_narrow(self, error: BaseException) -> None:
         """Starting again in halves cures a lack of memory, and finds the one run at fault if there is one."""

@@ -9,6 +9,7 @@ from ...sweeps.spec.document import parse_json, parse_yaml
 from ...sweeps.spec.fields import key_of
 from ...sweeps.spec.sweep import Spec
 from ...workers.data.known import KNOWN
+from .live import with_files
 
 SpecSource = str | Path | Mapping[str, Any]
 
@@ -16,7 +17,7 @@ SpecSource = str | Path | Mapping[str, Any]
 def read_spec(source: SpecSource, upload: Callable[[Path], str]) -> dict[str, Any]:
     """A file's paths start beside it, and a mapping's in the working folder. `upload` returns the data's new name."""
     if isinstance(source, Mapping):
-        folder, document = Path.cwd(), dict(source)
+        folder, document = Path.cwd(), with_files(source)
     else:
         try:
             parse = parse_json if Path(source).suffix.lower() == ".json" else parse_yaml

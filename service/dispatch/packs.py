@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,9 @@ from ...workers.software import fingerprint
 from ..context import Context
 from ..db.models import EventRow, PackRow, RunRow, SweepRow
 from ..schemas import Environment
+from ..storage import weights
 from ..storage.blobs import replacing
+from .loops import learn_from, run_folder, storable
 from .rounds import add_packs_again, retrain_outdated
 
 TRIES_AFTER_ERRORS = 3
@@ -44,7 +47,7 @@ def _checkpoint(context: Context, sweep_id: str, pack_id: int) -> Path:
 
 def _members(session: Session, pack_ids: Collection[int]) -> defaultdict[int, list[Any]]:
     """Each pack's runs, in the order in which they are trained and reported."""
-    columns = select(RunRow.id, RunRow.pack_id, RunRow.method, RunRow.seed, RunRow.lr, RunRow.tuned)
+    columns = select(RunRow.id, RunRow.pack_id, RunRow.method, RunRow.seed, RunRow.lr, RunRow.tuned, RunRow.stage)
     members = defaultdict(list)
     for run in session.execute(columns.where(RunRow.pack_id.in_(pack_ids)).order_by(RunRow.id)):
         members[run.pack_id].append(run)
@@ -61,6 +64,7 @@ def next_order(context: Context, sweep_id: str, plan: Plan, taken: Collection[in
         special = next((at for at, row in enumerate(rows) if row.attempts or row.partly_trained), len(rows))
         rows = rows[: max(1, special)]
         members = _members(session, [row.id for row in rows])
+        wanted = {pack: weights.wanted_of(session, sweep_id, plan, runs) for pack, runs in members.items()}
     packs: list[Pack] = []
     for row in filter(lambda row: members[row.id], rows):
         first, saved = members[row.id][0], _checkpoint(context, sweep_id, row.id)
@@ -69,9 +73,9 @@ def next_order(context: Context, sweep_id: str, plan: Plan, taken: Collection[in
             break
         runs = [PackedRun(run.lr, options_of(plan, run)) for run in members[row.id]]
         checkpoint = saved.read_bytes() if row.partly_trained and saved.exists() else None
-        packs.append(
-            Pack(row.id, plan.problem_of(method), method.optimizer, first.seed, runs, row.attempts, checkpoint)
-        )
+        pack = Pack(row.id, plan.problem_of(method), method.optimizer, first.seed, runs, row.attempts, checkpoint)
+        folder, patience = run_folder(context, sweep_id, first.id), plan.stall_seconds or context.config.stall_seconds
+        packs.append(replace(pack, folder=folder, stall_seconds=patience, wanted_weights=wanted[row.id]))
     if not packs:
         return None
     data = {name for pack in packs for name in pack.problem.task.tables}
@@ -93,6 +97,7 @@ def store_report(context: Context, sweep_id: str, report: Report, worker: Worker
         if report.spoilage:
             _store_spoilage(session, sweep, report.spoilage)
         _store(session, sweep, report.packs, fingerprint(worker.software))
+        learn_from(context, session, sweep, report)
     for each in report.packs:
         if each.ended:
             _checkpoint(context, sweep_id, each.pack).unlink(missing_ok=True)
@@ -128,18 +133,21 @@ def _note_once(session: Session, sweep_id: str, message: str) -> None:
 def _store(session: Session, sweep: SweepRow, reports: Sequence[PackReport], software: str | None) -> None:
     ids = [report.pack for report in reports]
     packs = {pack.id: pack for pack in session.scalars(select(PackRow).where(PackRow.id.in_(ids), PackRow.open))}
-    members, changes = _members(session, packs), []
+    members, changes, offered = _members(session, packs), [], dict[int, bytes]()
     failures: list[tuple[PackRow, list[int], bool]] = []
     for report in (report for report in reports if report.pack in packs):
         pack = packs[report.pack]
         _record_progress(sweep, pack, report)
-        runs = zip(members[pack.id], report.outcomes, strict=True)
+        runs = list(zip(members[pack.id], report.outcomes, strict=True))
+        offered |= {run.id: outcome.weights for run, outcome in runs if outcome.weights and report.ended}
         rows = [{"run": run.id, **_columns(outcome, report.ended, software)} for run, outcome in runs]
         changes += rows
         if failed := [row["run"] for row in rows if row["status"] == "failed"]:
             failures.append((pack, failed, all(outcome.may_retry for outcome in report.outcomes)))
     if changes:
         session.connection().execute(update(RunRow).where(RunRow.id == bindparam("run")), changes)
+    for run_id, content in offered.items():
+        weights.keep_if_best(session, sweep, run_id, content)
     counts = Counter(row["status"] for row in changes)
     sweep.finished, sweep.diverged = sweep.finished + counts["finished"], sweep.diverged + counts["diverged"]
     for pack, run_ids, may_retry in failures:
@@ -166,8 +174,8 @@ def _columns(outcome: Outcome, pack_ended: bool, software: str | None) -> dict[s
         "curve": outcome.curve,
         "measures": outcome.measures if is_result else None,
         "software": software if is_result else None,
-        # An error may quote anything, and the database takes only text.
-        "error": outcome.error and outcome.error[-LONGEST_ERROR:].replace("\0", "").encode(errors="replace").decode(),
+        "error": storable(outcome.error and outcome.error[-LONGEST_ERROR:]),
+        "output": storable(outcome.output),
     }
 
 

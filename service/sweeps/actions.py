@@ -22,7 +22,7 @@ from ..dispatch.rounds import add_packs_again
 from ..dispatch.sharing import why_no_node_fits
 from ..errors import Conflict, NotFound, TooMany
 from ..ownership import log_deletion
-from ..storage import usage
+from ..storage import usage, weights
 from .lookup import catalog_for
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def get(session: Session, sweep_id: str, to_change: bool = False) -> SweepRow:
 def make_plan(context: Context, spec: Spec, will_train: bool = False, for_later: bool = False) -> Plan:
     with catalog_for(context, for_later=for_later, resources=spec.resources) as catalog:
         plan = resolve.resolve(spec, catalog, context.config.max_runs)
-        plan = catalog.try_out(plan, plan.methods)
+        plan = catalog.try_out(weights.keeping(plan) if spec.keep_weights else plan, plan.methods)
         if will_train:
             catalog.store_code()
     if spec.resources:
