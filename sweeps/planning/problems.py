@@ -5,7 +5,8 @@ from typing import Any
 
 from ..catalog import Catalog
 from ..errors import InputError
-from ..models import MODELS, PLUGIN, definition_of
+from ..models import LOOPS, MODELS, PLUGIN, definition_of
+from ..models.loop import Loop
 from ..plan import Setting
 from ..problem import Extent, Options, Problem, Recipe
 from ..spec.recipe import LrSchedule, RecipeKeys
@@ -17,10 +18,17 @@ MAX_STEPS = 10**9
 def resolve_setting(spec: Spec, axes: Options, catalog: Catalog) -> tuple[Setting, dict[str, bool]]:
     """The setting, still with the model's default budget and recipe, and the metrics that its runs record."""
     name = spec.task.model.lower() if spec.task.model.lower() in MODELS else spec.task.model
-    model = MODELS.get(name, PLUGIN)
+    model = MODELS.get(name) or LOOPS.get(name, PLUGIN)
     if model is PLUGIN:
         catalog.find_plugin_task(name, "task.model")
     described = model.describe(name, spec.task.keys_for(model), catalog)
+    if isinstance(model, Loop):
+        described = model.scored_by(described, spec.metric)
+        _refuse_for_loop(model, {key: getattr(spec, key) for key in ("batch_size", "precision", "compile")})
+        if spec.keep_weights:
+            raise InputError("keep_weights", f"a {model.name} saves its own weights, in the `folder` that it is given")
+    if spec.resources and (gpu := spec.resources.gpu) > 1 and not (isinstance(model, Loop) and gpu.is_integer()):
+        raise InputError("resources.gpu", "may be above 1 only for a function or a command, and is then a whole number")
     allowed: list[Any] = ["float64"] if model.is_linear else ["float32", "bfloat16"]
     if spec.precision not in (None, *allowed):
         raise InputError("precision", f"{name} runs in {' or '.join(allowed)}")
@@ -34,6 +42,11 @@ def resolve_setting(spec: Spec, axes: Options, catalog: Catalog) -> tuple[Settin
     )
     said = {field: getattr(described, field) for field in ("data", "summary", "notes", "digest")}
     return Setting(problem=problem, axes=axes, **said), described.metrics
+
+
+def _refuse_for_loop(model: Loop, keys: dict[str, Any]) -> None:
+    for key in (key for key, value in keys.items() if value is not None):
+        raise InputError(key, f"is up to the {model.name}; pass it under `task.options`")
 
 
 def _batch_size(spec: Spec, extent: Extent, default: int) -> int:
@@ -52,6 +65,8 @@ def _batch_size(spec: Spec, extent: Extent, default: int) -> int:
 def with_recipe(problem: Problem, keys: RecipeKeys) -> Problem:
     """What `keys` leave out takes the model's default."""
     model = definition_of(problem.task.model)
+    if isinstance(model, Loop):
+        _refuse_for_loop(model, dict(keys))
     given = {name: value for source in (model.recipe, keys) for name, value in source if value is not None}
     steps = _steps(keys, problem) or model.steps
     schedule, at_once = given.get("lr_schedule", LrSchedule()), given.get("micro_batch_size", problem.batch_size)
