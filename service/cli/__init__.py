@@ -6,14 +6,14 @@ import sys
 
 import typer
 
-from . import data, doctor, imports, operations, predictions, reports, schedules, specs, training
+from . import data, doctor, imports, operations, predictions, reports, schedules, specs, training, weights
 
 app = typer.Typer(
     help="Measure how sensitive each optimizer is to its step size.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for module in (training, reports, predictions, imports, specs, data, schedules, operations, doctor):
+for module in (training, reports, predictions, weights, imports, specs, data, schedules, operations, doctor):
     app.add_typer(module.commands)
 
 

@@ -25,7 +25,7 @@ def with_first_points(plan: Plan, runs: list[Run]) -> list[Run]:
         run, setting = runs[at], plan.methods[runs[at].method].setting
         assert run.measures
         initial = {metric: value for metric, value in first.items() if (setting, metric) in untrained}
-        settled[at] = run._replace(measures=run.measures | {"initial": initial})  # type: ignore[arg-type]
+        settled[at] = run._replace(measures=run.measures | {"initial": initial})
     return settled
 
 
