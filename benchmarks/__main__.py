@@ -5,7 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from . import kate_step, linear, networks, scaling
+from . import cpu_tricks, kate_step, linear, networks, scaling
 from .bench import CORES, Bench
 from .timing import HEADER
 
@@ -15,6 +15,7 @@ COMPARISONS = {
     "reference": linear.reference,
     "engine": linear.engine,
     **{name: partial(networks.compare, name=name) for name in networks.WORKS},
+    "cpu-tricks": cpu_tricks.cpu_tricks,
     "workers": scaling.workers,
     "many-runs": scaling.many_runs,
     "pages": scaling.pages,
