@@ -35,15 +35,18 @@ def _metrics_of(scores: Scores, run: int) -> Metrics:
     return {name: value if math.isfinite(value := float(values[run])) else None for name, values in scores.items()}
 
 
-def _add_point(curve: Curve, step: int, metrics: Metrics) -> None:
+def _add_points(curves: list[Curve], step: int, scores: Scores) -> None:
     """A curve may have series that the initial scores lack, such as the gradient's norm."""
-    for name, value in metrics.items():
-        series = curve.setdefault(name.removeprefix(AT_START), [None] * len(curve["step"]))
-        if name.startswith(AT_START):
-            series[0] = value
-        else:
-            series.append(value)
-    curve["step"].append(step)
+    for name, values in scores.items():
+        own, is_at_start = name.removeprefix(AT_START), name.startswith(AT_START)
+        for curve, value in zip(curves, values.tolist(), strict=True):
+            series = curve.get(own) or curve.setdefault(own, [None] * len(curve["step"]))
+            if is_at_start:
+                series[0] = value if math.isfinite(value) else None
+            else:
+                series.append(value if math.isfinite(value) else None)
+    for curve in curves:
+        curve["step"].append(step)
 
 
 def _has_finite_losses(scores: Scores) -> np.ndarray:
@@ -187,8 +190,7 @@ class PackTraining:
         assert self._trainer
         progress, (sample, *whole) = self._progress, (due() for due in self._due_scores)
         self._due_scores = []
-        for at, run in enumerate(progress.live):
-            _add_point(progress.curves[run], progress.step, _metrics_of(sample, at))
+        _add_points([progress.curves[run] for run in progress.live], progress.step, sample)
         healthy = np.all([_has_finite_losses(each) for each in (sample, *whole)], axis=0)
         if healthy.all() and not whole:
             return
@@ -197,7 +199,7 @@ class PackTraining:
                 self._end(run, "diverged")
             elif whole:
                 self._end(run, "finished", _metrics_of(whole[0], at))
-        if whole:
+        if whole and any(self.pack.wanted_weights):
             self._add_weights()
         progress.live = [run for run in progress.live if progress.outcomes[run].status == "pending"]
         if progress.live:

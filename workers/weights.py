@@ -12,7 +12,7 @@ from ..sweeps.protocol import Metrics, Pack
 def worth_sending(pack: Pack, finals: dict[int, Metrics]) -> list[int]:
     """Of the runs that have these final metrics, each method's best, unless an earlier pack has done better."""
     best: dict[int, tuple[float, float, int]] = {}
-    for run, final in finals.items() if pack.wanted_weights else ():
+    for run, final in finals.items():
         if (wanted := pack.wanted_weights[run]) and math.inf > (score := wanted.score_of(final)) <= wanted.to_reach:
             rank = score, pack.runs[run].lr, run
             best[wanted.method] = min(rank, best.get(wanted.method, rank))

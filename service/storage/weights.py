@@ -42,8 +42,10 @@ def _rank(run: RunRow, wanted: WantedWeights) -> tuple[float, float, int]:
 
 def wanted_of(session: Session, sweep_id: str, plan: Plan, runs: Sequence[Any]) -> list[WantedWeights | None]:
     """For each run. A search's trials are no part of the curve, and its best is trained again there."""
+    if not plan.keeps_weights:
+        return []
     by_method = {}
-    for method in {run.method for run in runs if run.stage == "curve"} if plan.keeps_weights else ():
+    for method in {run.method for run in runs if run.stage == "curve"}:
         wanted, holder = _criterion(plan, method), _holder(session, sweep_id, method)
         by_method[method] = wanted._replace(to_reach=_rank(holder, wanted)[0] if holder else math.inf)
     return [by_method.get(run.method) if run.stage == "curve" else None for run in runs]
