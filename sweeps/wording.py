@@ -5,6 +5,7 @@ from typing import Any
 
 from .datasets import Dataset
 from .plan import Method, Plan, describe_axes
+from .planning.widths import is_own_loop
 from .results import Interval, LrRange
 
 NOTHING = "–"
@@ -55,9 +56,10 @@ def plan_summary(plan: Plan) -> list[str]:
 
 def plan_rows(plan: Plan) -> list[tuple[str, ...]]:
     return [
-        (each.title, _step_sizes(each), f"{problem.steps:,} × {problem.batch_size:,}", describe_axes(each.options))
+        (each.title, _step_sizes(each), "its own" if is_own_loop(problem) else budget, describe_axes(each.options))
         for each in plan.methods
         for problem in [plan.problem_of(each)]
+        for budget in [f"{problem.steps:,} × {problem.batch_size:,}"]
     ]
 
 

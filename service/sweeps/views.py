@@ -104,9 +104,8 @@ def events(context: Context, sweep_id: str, after: int, limit: int) -> list[Even
 
 
 def _run_query(sweep_id: str, curves: bool) -> Any:
-    columns = [
-        column for column in RunRow.__table__.columns if column.name not in ("curve", "key", "software", "sweep_id")
-    ]
+    left_out = ("curve", "key", "software", "sweep_id", "output")
+    columns = [column for column in RunRow.__table__.columns if column.name not in left_out]
     curve = RunRow.curve if curves else null().label("curve")
     return select(*columns, curve).where(RunRow.sweep_id == sweep_id).order_by(RunRow.id)
 
@@ -134,6 +133,12 @@ def run_page(context: Context, sweep_id: str, limit: int, offset: int, curves: b
         found = session.execute(_run_query(sweep_id, curves).where(*conditions).limit(limit).offset(offset))
         items = [_run(run, plan) for run in found]
         return Page[RunRecord](items=items, total=(session.scalar(count) or 0) if conditions else row.runs)
+
+
+def run_output(context: Context, sweep_id: str, run_id: int) -> str | None:
+    """What a function or command has printed."""
+    with context.database.read() as session:
+        return session.scalar(select(RunRow.output).where(RunRow.sweep_id == sweep_id, RunRow.id == run_id))
 
 
 def workers(context: Context) -> Workers:
