@@ -42,15 +42,22 @@ class Work(NamedTuple):
 
 
 CIFAR = {"data": "cifar10", "train_rows": 10_000}
+SMALL_GPT = {"model": "gpt", "data": "shakespeare", "layers": 4, "heads": 4, "width": 128, "context": 64}
+LARGE_GPT = SMALL_GPT | {"layers": 6, "heads": 6, "width": 384, "context": 256}
 WORKS = {
     "mlp": Work(
         "MLP on digits", {"model": "mlp", "data": "digits", "hidden": 64}, (1e-4, 0.1, 40), 3, 2000, 32, (100, 30)
     ),
     "cnn": Work("CNN on CIFAR-10", {"model": "cnn", **CIFAR}, (1e-5, 1e-2, 8), 3, 2000, 64, (8, 2)),
+    "small-gpt": Work("GPT of 4 layers × 128", SMALL_GPT, (1e-5, 1e-2, 8), 3, 1000, 12, (8, 2)),
+    "gpt": Work("GPT of 6 layers × 384", LARGE_GPT, (1e-5, 1e-3, 3), 2, 300, 64, (2.5, 1.2)),
     "resnet18": Work("ResNet18 on CIFAR-10", {"model": "resnet18", **CIFAR}, (1e-6, 1e-3, 4), 2, 400, 128, (2.5, 1.2)),
     "bert": Work("BERT on emotion", {"model": "bert", "data": "emotion"}, (1e-6, 1e-5, 2), 2, 300, 32, (2.5, 1.2)),
 }
-QUICK = {"mlp": WORKS["mlp"]._replace(lr=(1e-4, 0.1, 3), seeds=1, steps=20)}
+QUICK = {
+    "mlp": WORKS["mlp"]._replace(lr=(1e-4, 0.1, 3), seeds=1, steps=20),
+    "small-gpt": WORKS["small-gpt"]._replace(lr=(1e-4, 1e-3, 2), seeds=1, steps=2),
+}
 
 
 def spec_of(work: Work, device: str, encoder: str) -> dict[str, Any]:
@@ -59,8 +66,10 @@ def spec_of(work: Work, device: str, encoder: str) -> dict[str, Any]:
         "optimizers": ["adam"],
         "lr": dict(zip(("min", "max", "points"), work.lr, strict=True)),
         **{key: getattr(work, key) for key in ("seeds", "steps", "batch_size")},
+        # As in the peers' loops, whatever the model's defaults.
+        **{"lr_schedule": "constant", "clip_norm": 0, "groups": []},
         "resources": {"gpu": int(device == "cuda")},
-        "compile": work.task["model"] != "mlp",
+        "compile": device == "cuda" and work.task["model"] != "mlp",
         "reuse": False,
     }
 

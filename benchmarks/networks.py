@@ -7,6 +7,7 @@ import torch
 
 from stepsweep.sweeps.spec.sweep import LogRange
 from stepsweep.workers.engines.eager import EagerEngine
+from stepsweep.workers.engines.rows.windows import WindowRows
 from stepsweep.workers.models import build_task
 
 from .bench import Bench
@@ -47,11 +48,13 @@ def job_for(bench: Bench, spec: dict[str, Any]) -> dict[str, Any]:
     problem = bench.direct.next_order(bench.direct.submit(**spec)).packs[0].problem
     engine = EagerEngine(build_task(problem.task, bench.direct.fetch, "cpu"), problem, "cpu", 1)
     train = engine.workload.splits["train"]
-    *inputs, y = next(train.parts(np.arange(len(train)), len(train))).batch
-    arrays = dict(zip(("x", "mask"), (each.contiguous().numpy() for each in inputs), strict=False))
-    np.savez(
-        file := bench.folder / "network.npz", **arrays, y=y.numpy(), evaluated=engine.scorer.samples[False]["train"]
-    )
+    if isinstance(train, WindowRows):
+        arrays = {"tokens": train.columns.long()}
+    else:
+        *inputs, y = next(train.parts(np.arange(len(train)), len(train))).batch
+        arrays = dict(zip(("x", "mask"), inputs, strict=False)) | {"y": y}
+    arrays = {name: each.contiguous().numpy() for name, each in arrays.items()}
+    np.savez(file := bench.folder / "network.npz", **arrays, evaluated=engine.scorer.samples[False]["train"])
     grid = {"lrs": LogRange(**spec["lr"]).values(), "seeds": list(range(spec["seeds"]))}
     return spec["task"] | grid | {"data": str(file), "steps": spec["steps"], "batch_size": spec["batch_size"]}
 

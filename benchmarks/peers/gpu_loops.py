@@ -19,6 +19,9 @@ device, is_tuned, kind = torch.device(job["device"]), job["tuned"], job["model"]
 data = {name: torch.from_numpy(array) for name, array in np.load(job["data"]).items()}
 lengths = data["mask"].sum(1).numpy() if "mask" in data else None
 data = {name: each.to(device) for name, each in data.items()}
+if "tokens" in data:
+    windows = data["tokens"].unfold(0, job["context"] + 1, 1)
+    data |= {"x": windows[:, :-1], "y": windows[:, 1:]}
 layout = torch.channels_last if is_tuned else torch.contiguous_format
 torch.backends.cudnn.benchmark = is_tuned
 if data["x"].dim() == 4:
@@ -34,7 +37,7 @@ def make_model() -> Any:
     if kind == "gpt":
         from .gpt import PlainGpt
 
-        return PlainGpt(int(data["x"].max()) + 1, *(job[key] for key in ("layers", "heads", "width", "context")))
+        return PlainGpt(int(data["tokens"].max()) + 1, *(job[key] for key in ("layers", "heads", "width", "context")))
     if kind == "mlp":
         return models.plain_mlp(data["x"].shape[1], job["hidden"], 10)
     return models.plain_cnn() if kind == "cnn" else models.PlainResNet18(3, 10)

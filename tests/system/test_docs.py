@@ -98,7 +98,7 @@ def test_the_reproduction_writes_its_figures(server, tmp_path):
 
 @pytest.mark.slow
 def test_the_gpu_benchmark_runs_in_its_quick_form(tmp_path):
-    command = [sys.executable, "-m", "benchmarks.gpu", "--quick", "--out", tmp_path / "figures.md"]
+    command = [sys.executable, "-m", "benchmarks.gpu", "--quick", "mlp", "--out", tmp_path / "figures.md"]
     subprocess.run(command, cwd=ROOT, check=True)
     assert re.findall(r"\| (fused Adam|plain loop|tuned loop)", (tmp_path / "figures.md").read_text()) == [
         "fused Adam",

@@ -1,5 +1,6 @@
 """Matrix products by the faster of torch's two libraries."""
 
+import math
 from typing import Any
 
 import torch
@@ -7,8 +8,8 @@ from torch import Tensor
 
 from ....optimizers.jit.switch import jit_is_on
 
-# From this many multiplications on, a product repays oneDNN's set-up.
-_LARGE_PRODUCT = 2 * 10**6
+# From this many multiplications on, a product repays oneDNN's set-up. Without AVX-512 it never does.
+_LARGE_PRODUCT = 2 * 10**6 if torch.backends.cpu.get_cpu_capability() == "AVX512" else math.inf
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:

@@ -100,8 +100,10 @@ def _counting(learner: Learner, whole: Part, parts: list[Part]) -> dict[str, Any
 
     # At the start all rows have much the same loss, so a wrong count errs by little: only rounding is forgiven.
     rounding = 4 * torch.finfo(expected.dtype).eps * abs(float(expected.detach()))
-    best = min(counts, key=lambda count: max(error(count), rounding))
-    return {"count": best, "says_count": says_count is not None, "adds_up": error(best) <= 8 * rounding}
+    # A loss that draws at random, as a diffusion model's does, shows nothing, and is taken for a mean over rows.
+    is_random = not torch.equal(expected, learner.batch_loss(whole.batch)[0])
+    best = _rows if is_random else min(counts, key=lambda count: max(error(count), rounding))
+    return {"count": best, "says_count": says_count is not None, "adds_up": is_random or error(best) <= 8 * rounding}
 
 
 def _joining(learner: Learner, task: Task, whole: Part, parts: list[Part], may_pad: bool) -> dict[str, Any]:
@@ -113,13 +115,15 @@ def _joining(learner: Learner, task: Task, whole: Part, parts: list[Part], may_p
     outputs, target = (tensors_in(each) for each in at_once)
     if may_pad and (any(each.dim() > 2 for each in outputs) or any(each.dim() > 1 for each in target)):
         ways.insert(0, lambda: RowAxes(parts[0].batch, parts[1].batch, *sizes))
+    is_random = not np.allclose(_values(learner, task, *pair(whole)), expected, _CLOSE, 1e-7, equal_nan=True)
     for way in ways:
         with suppress(Exception):
             batch_axes, cuts = way(), [(0, sizes[0]), (sizes[0], whole.rows)]
             own = [Part(batch_axes.cut(whole.batch, *cut, whole.rows), 0) for cut in cuts] if batch_axes else parts
             pairs = list(map(pair, own))
             axes = RowAxes(pairs[0], pairs[1], *sizes)
-            if np.allclose(_values(learner, task, *axes.join(pairs)), expected, _CLOSE, 1e-7, equal_nan=True):
+            joined = _values(learner, task, *axes.join(pairs))
+            if is_random or np.allclose(joined, expected, _CLOSE, 1e-7, equal_nan=True):
                 per_row = sum(each.numel() for each in tensors_in(at_once)) // whole.rows
                 return {"output_axes": axes, "batch_axes": batch_axes, "values_per_row": max(1, per_row)}
     return {}
