@@ -35,7 +35,7 @@ def test_data_and_tokens(run, tmp_path):
     assert "mine: 2 rows, 2 columns" in added
     assert "[bold]size" in added
     assert run("data", "show", "mine").stdout.splitlines()[:-1] == added.splitlines()[:-1]
-    assert run("data", "list").stdout.splitlines()[-1].split()[:3] == ["mine", "2", "rows,"]
+    assert run("data", "list").stdout.splitlines()[-1].split()[:4] == ["mine", "operator", "2", "rows,"]
     token = run("token", "create", "guest", "--read-only").stdout.strip()
     listed = run("token", "list").stdout
     assert listed.splitlines()[-1].split()[:2] == ["guest", "viewer"]
