@@ -2,7 +2,7 @@
 
     python -m examples.paper.reproduce [FOLDER]
 
-It uses the running service if there is one. It takes about a minute on two cores.
+It uses the running service if there is one.
 """
 
 import sys
