@@ -17,6 +17,8 @@ _FILES = (
     "batches.py",
     "task.py",
     "data/splits.py",
+    "data/corpus.py",
+    "data/tokenizers.py",
     "data/encoding.py",
     "data/known.py",
     "data/table.py",

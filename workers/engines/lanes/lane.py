@@ -73,7 +73,8 @@ class Lane(NetworkTrainer):
             self._table[:steps].copy_(table.pin_memory() if self._table.is_cuda else table, non_blocking=True)
             self._cursor.zero_()
             for factor, own in zip(factors.tolist(), rows, strict=True):
-                self._step(factor, *((self._resident.length_of(own), None) if self._resident else self._loaded()))
+                with self._norms.around(self._steps_done):
+                    self._step(factor, *((self._resident.length_of(own), None) if self._resident else self._loaded()))
                 self._steps_done += 1
         self._marks.append(self._capture.mark())
 
@@ -88,7 +89,7 @@ class Lane(NetworkTrainer):
         def delivered() -> Scores:
             due.synchronize()
             self._scores_due = None
-            return dict(zip(self._scorer.names(for_curve), scores.numpy()[self._kept].T, strict=True))
+            return dict(zip(self._score_names(for_curve), scores.numpy()[self._kept].T, strict=True))
 
         return delivered
 
@@ -132,23 +133,35 @@ class Lane(NetworkTrainer):
 
     def _step(self, factor: float, shape: Any, parts: list[Part] | None) -> None:
         if isinstance(self._stepper, RuleStepper):
-            self._run(shape, partial(self._whole_step, shape, parts))
+            step = partial(self._whole_step, shape, parts)
+            if not self._norms.wants_gradient:
+                self._run(shape, step)
+            elif self._replays.keys() <= {shape} and shape is not _UNIQUE:
+                self._set_gradients(self._run(shape, step))
+            else:
+                step()
             return
 
         def gradient() -> Tensor:
             loss, *gradients = self._run(shape, partial(self._gradient_alone, shape, parts))
-            for weight, own in zip(self.model.weights, gradients, strict=True):
-                weight.grad = own
+            self._set_gradients(gradients)
+            self._norms.take_gradient()
             return loss.clone()
 
         # A class may do anything in Python, so only the gradient is replayed.
         self._stepper.step(gradient, factor)
         self._cursor += 1
 
-    def _whole_step(self, shape: Any, parts: list[Part] | None) -> None:
+    def _set_gradients(self, gradients: list[Any]) -> None:
+        for weight, own in zip(self.model.weights, gradients, strict=True):
+            weight.grad = own
+
+    def _whole_step(self, shape: Any, parts: list[Part] | None) -> list[Any]:
+        """Returns the gradients while there is one shape. To hold them for each of many graphs would cost memory."""
         factor, parts = self._read_table(shape, parts)
         self._stepper.step(partial(self._gradient, parts), factor)
         self._cursor += 1
+        return [weight.grad for weight in self.model.weights] if len(self._replays) <= 1 else []
 
     def _gradient_alone(self, shape: Any, parts: list[Part] | None) -> list[Any]:
         return [self._gradient(self._read_table(shape, parts)[1]), *(weight.grad for weight in self.model.weights)]

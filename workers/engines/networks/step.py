@@ -19,12 +19,15 @@ Gradient = Callable[[], Tensor | None]
 
 
 @torch.enable_grad()
-def gradient(model: Single, parts: list[Part], count: Count, clip_norm: float | None) -> Tensor | None:
+def gradient(
+    model: Single, parts: list[Part], count: Count, clip_norm: float | None, unclipped: Tensor
+) -> Tensor | None:
+    """If it clips, it leaves each run's norm before that in `unclipped`."""
     for weight in model.weights:
         weight.grad = None
     loss = model.backward(parts[0].batch)[0] if len(parts) == 1 else accumulate(model, parts, count)
     if clip_norm:
-        _clip(model, clip_norm)
+        unclipped.copy_(_clip(model, clip_norm))
     return loss
 
 
@@ -42,24 +45,31 @@ def accumulate(model: Single, parts: Any, count: Count) -> Tensor:
         # The mean over no tokens at all is NaN, and its gradient zero.
         total_loss += torch.where(weight > 0, loss, 0) if isinstance(weight, Tensor) else loss if weight else 0
         total += weight
-    for each in _gradients(model):
+    for each in gradients_of(model):
         each /= total
     return total_loss / total
 
 
-def _clip(model: Single, most: float) -> None:
-    gradients = _gradients(model)
-    if model.runs == 1:
-        norm = torch.nn.utils.get_total_norm(gradients)
-        torch._foreach_mul_(gradients, (most / (norm + CLIP_EPSILON)).clamp(max=1))
-        return
-    norms = torch.stack([norm_of_each_run(each, model.runs) for each in gradients]).norm(dim=0)
+def total_norm(tensors: list[Tensor], runs: int) -> Tensor:
+    """For each run."""
+    if runs == 1:
+        return torch.nn.utils.get_total_norm(tensors)
+    return torch.stack([norm_of_each_run(each, runs) for each in tensors]).norm(dim=0)
+
+
+def _clip(model: Single, most: float) -> Tensor:
+    gradients = gradients_of(model)
+    norms = total_norm(gradients, model.runs)
     factors = (most / (norms + CLIP_EPSILON)).clamp(max=1)
-    for each in gradients:
-        each *= factors.view(-1, *[1] * (each.dim() - 1))
+    if model.runs == 1:
+        torch._foreach_mul_(gradients, factors)
+    else:
+        for each in gradients:
+            each *= factors.view(-1, *[1] * (each.dim() - 1))
+    return norms
 
 
-def _gradients(model: Single) -> list[Tensor]:
+def gradients_of(model: Single) -> list[Tensor]:
     """Of a sparse one, its values."""
     for weight in model.weights:
         if weight.grad is not None and weight.grad.is_sparse:

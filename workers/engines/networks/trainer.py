@@ -16,6 +16,7 @@ from ..interface import Optimizer, Scores, Trainer
 from ..rows.base import Feed, Part
 from .class_stepper import ClassStepper
 from .learner import Learner
+from .norms import NormMeter
 from .perceptron import Perceptron, is_perceptron
 from .python_state import attributes, restore_attributes
 from .randomness import Randomness
@@ -54,22 +55,25 @@ class NetworkTrainer(Trainer):
             else:
                 self.model = Single(learner, autocast)
                 self._stepper = ClassStepper(optimizer, runs[0], self.model, groups, lambda: workload.hidden_matrices)
+        self._norms = NormMeter(self.model, problem)
 
     def train(self, steps: int) -> None:
         factors = self._begin(steps)
         with self.randomness:
             for factor in factors.tolist():
-                self._stepper.step(partial(self._gradient, self._next_parts()), factor)
+                with self._norms.around(self._steps_done):
+                    self._stepper.step(partial(self._measured_gradient, self._next_parts()), factor)
                 self._steps_done += 1
 
     def evaluate(self, for_curve: bool) -> Callable[[], Scores]:
         scores = self._scores(for_curve)
-        return lambda: dict(zip(self._scorer.names(for_curve), scores.cpu().numpy().T, strict=True))
+        return lambda: dict(zip(self._score_names(for_curve), scores.cpu().numpy().T, strict=True))
 
     def keep(self, runs: np.ndarray) -> None:
         kept = torch.from_numpy(runs).to(self._workload.device)
         self.model.keep(kept)
         self._stepper.keep(kept)
+        self._norms.keep(kept)
 
     @property
     def shares(self) -> dict[str, float] | None:
@@ -85,15 +89,16 @@ class NetworkTrainer(Trainer):
 
     def state(self) -> Any:
         tensors, kept = [each.detach() for each in self.model.tensors()], attributes(self.model.learner)
-        return self._steps_done, tensors, kept, self._stepper.state(), self.randomness.state()
+        return self._steps_done, tensors, kept, self._stepper.state(), self._norms.state(), self.randomness.state()
 
     @torch.no_grad()
     def restore(self, state: Any) -> None:
-        self._steps_done, tensors, kept, stepper, randomness = state
+        self._steps_done, tensors, kept, stepper, norms, randomness = state
         for own, saved in zip(self.model.tensors(), tensors, strict=True):
             own.copy_(saved)
         restore_attributes(self.model.learner, kept)
         self._stepper.restore(stepper)
+        self._norms.restore(norms)
         self.randomness.restore(randomness)
 
     def close(self) -> None:
@@ -112,11 +117,21 @@ class NetworkTrainer(Trainer):
         return next(self._feed)
 
     def _gradient(self, parts: list[Part]) -> Tensor | None:
-        return gradient(self.model, parts, self._workload.traits.count, self._problem.clip_norm)
+        return gradient(self.model, parts, self._workload.traits.count, self._problem.clip_norm, self._norms.unclipped)
+
+    def _measured_gradient(self, parts: list[Part]) -> Tensor | None:
+        """At once, since an optimizer may change the gradient or clear it."""
+        loss = self._gradient(parts)
+        self._norms.take_gradient()
+        return loss
+
+    def _score_names(self, for_curve: bool) -> list[str]:
+        return self._scorer.names(for_curve) + self._norms.names * for_curve
 
     def _scores(self, for_curve: bool) -> Tensor:
         self._set_training(False)
-        return self._scorer.scores(self.model, for_curve)
+        scores = self._scorer.scores(self.model, for_curve)
+        return torch.cat([scores, self._norms.values(self._steps_done)], 1) if for_curve else scores
 
     def _set_training(self, training: bool) -> None:
         if training != self._is_training:
