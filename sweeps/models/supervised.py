@@ -8,11 +8,11 @@ from ..catalog import Catalog
 from ..datasets import Dataset
 from ..errors import InputError, listing
 from ..problem import Extent, ResolvedTask
-from .definition import Description, Model, rows_in_words
+from .definition import Description, Model, check_weights, rows_in_words
+from .held_out import sources_of
 from .keys import DataKeys
 from .layout import Layout, choose_layout
 
-MAX_WEIGHTS = 2 * 10**9
 # What resolving turns into other fields.
 _LOOKED_UP = {"data", "validation", "test", "target_column", "ignore_columns", "categorical_columns", "objective"}
 
@@ -26,29 +26,12 @@ class Supervised(Model):
         """`weights`, `row_cost` and any other fields of `Extent`. For large networks the magnitude is enough."""
 
     def describe(self, name: str, keys: Any, catalog: Catalog) -> Description:
-        if not keys.data:
-            raise InputError("task.data", f"is required for {name}")
-        source = catalog.data(keys.data, "task.data")
-        train, default = source.train, source.validation or source.default_share
-        held_out: dict[str, Dataset | float] = {
-            part: catalog.data(given, f"task.{part}").train if isinstance(given, str) else given or 0.0
-            for part, given in (
-                ("validation", default if keys.validation is None else keys.validation),
-                ("test", keys.test),
-            )
-        }
-        others = {part: each for part, each in held_out.items() if isinstance(each, Dataset)}
-        shares = {part: each for part, each in held_out.items() if not isinstance(each, Dataset)}
-        if "test" in others and others["test"].hash in (train.hash, getattr(others.get("validation"), "hash", None)):
-            raise InputError("task.test", "is the training or validation data; a test set must be one of its own")
+        train, others, shares = sources = sources_of(name, keys, catalog)
         layout = choose_layout(keys, name, self.inputs, self.objective, train, others)
-        fields: dict[str, Any] = keys.model_dump(exclude=_LOOKED_UP)
-        fields |= {f"{part}_data": each.table for part, each in others.items()}
-        fields |= {f"{part}_share": share for part, share in shares.items()}
         task = ResolvedTask(
             model=name,
-            **fields,
-            data=train.table,
+            **keys.model_dump(exclude=_LOOKED_UP),
+            **sources.fields,
             target=layout.target.name,
             classes=layout.classes,
             features=[column.name for column in layout.features],
@@ -57,8 +40,7 @@ class Supervised(Model):
         if task.label_after_scaling and train.hash != "synthetic":
             raise InputError("task.label_after_scaling", "applies only to `data: synthetic`")
         extent = Extent(**_rows(keys, layout, train, others, shares), **self.size(keys, layout, train.rows))
-        if extent.weights > MAX_WEIGHTS:
-            raise InputError("task", f"the model would have {extent.weights:,} weights; the limit is {MAX_WEIGHTS:,}")
+        check_weights(extent)
         predicts = f"{len(task.classes)} classes ({listing(task.classes, 4)})" if task.classes else "a number"
         inputs, datasets = self._inputs_in_words(layout), [train, *others.values()]
         return Description(

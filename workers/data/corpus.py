@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
 
 from ...sweeps.models.gpt import GptKeys, stretches
 from ...sweeps.problem import ResolvedTask
@@ -53,7 +54,7 @@ def load_corpus(task: ResolvedTask, fetch: Fetch) -> Corpus:
 
 
 def token_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stepsweep" / "tokens"
+    return user_cache_path("stepsweep") / "tokens"
 
 
 def _texts_of(task: ResolvedTask) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def test_its_step_can_be_replayed(direct, spec):
 @needs_data
 def test_the_example_on_shakespeare_starts_as_a_plain_loop(direct):
     example = parse_yaml((EXAMPLES / "shakespeare.yaml").read_bytes())
-    (run,) = direct.runs(**example | {"steps": 40})
+    (run,) = direct.runs(**example | {"steps": 40, "seeds": 1})
     size, text = {key: example["task"][key] for key in SIZE}, (DATA / "text/shakespeare.txt").read_text()
     assert run.initial["val_loss"] == pytest.approx(math.log(65), abs=0.1)
     assert run.final["val_loss"] == pytest.approx(plain_validation_loss(text, size, 1e-3, 40, 12, 0), abs=0.005)
@@ -118,7 +118,7 @@ def test_muon_takes_the_blocks_matrices_and_lbfgs_is_given_no_groups(direct, ins
         ({"heads": 3}, {}, "3 heads do not divide the width, 16"),
         ({"context": 512}, {}, "the validation text has 2.. tokens, and one row needs 513"),
         ({"validation": 0.6, "test": 0.6}, {}, "the training text has 0 tokens"),
-        ({"data": "digits"}, {}, "needs a text file or a column of text"),
+        ({"data": "synthetic"}, {}, "needs a text file or a column of text"),
         ({"target_column": "y"}, {}, "does not apply to gpt"),
         ({"width": 32768, "layers": 40}, {}, "weights; the limit is"),
         ({}, {"groups": [{"match": "*.bias", "weight_decay": 0}]}, "matches no parameter; there are token_embedding"),

@@ -75,7 +75,6 @@ def test_activations_keep_their_size_under_mup_and_grow_without(direct, inspects
         return wide / narrow
 
     under_mup, standard = growth("mup"), growth("standard")
-    print(under_mup, standard)
     assert under_mup.min() > 0.4 and under_mup.max() < 2
     assert standard.max() > 2 * under_mup.max()
 
