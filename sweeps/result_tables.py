@@ -61,6 +61,7 @@ def decades(width: float | None) -> str:
 
 def target_line(results: Results, setting: int) -> str:
     """What counts as good in a setting, and why."""
+    results = results.as_for(results.rankings[setting])
     target = next((each.target for each in results.rankings[setting] if each.target is not None), None)
     if target is None:
         return "There is no target."

@@ -1,6 +1,7 @@
 """The results document. It is strict JSON: what is not finite is null."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -132,8 +133,20 @@ class Reference(BaseModel):
     source: ReferenceSource
 
 
+class OwnScoring(BaseModel):
+    """In place of the document's fields of these names."""
+
+    metric: str
+    test_metric: str | None
+    higher_is_better: bool
+    within: float | None
+
+
 class SettingResult(BaseModel):
     axes: Options
+    scoring: OwnScoring | None = None
+    """Given in every setting if they are not all scored alike, as in a suite."""
+    is_network: bool = False
     verdict: str = ""
     reference: Reference | None = None
     scale_spread: Finite = None
@@ -178,6 +191,14 @@ class Results(BaseModel):
         for method in self.methods:
             rankings[method.setting].append(method)
         return rankings
+
+    def as_for(self, methods: Iterable[MethodResult]) -> "Results":
+        """With the metric and `within` of these methods' settings. Where their metrics differ, it says so."""
+        found = [own for each in methods if (own := self.settings[each.setting].scoring)]
+        if not found:
+            return self
+        is_mixed = any(each.metric != found[0].metric for each in found)
+        return self.model_copy(update=dict(found[0]) | ({"metric": "each task's metric"} if is_mixed else {}))
 
     def top_scorer(self, methods: list[MethodResult]) -> MethodResult:
         """Of methods that have a best score."""

@@ -1,8 +1,9 @@
 """How results are scored. It can change without training again."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class View(BaseModel):
@@ -15,3 +16,10 @@ class View(BaseModel):
     target: float | None
     aggregate: Literal["mean", "median"]
     within: float | None = None
+    overrides: tuple[str, ...] = Field((), exclude=True)
+    """The keys that the reader has changed, which then hold in every setting."""
+
+    def in_setting(self, own: Mapping[str, Any]) -> "View":
+        """`own` is the setting's `view`."""
+        changes = {key: value for key, value in own.items() if key not in self.overrides}
+        return self.model_copy(update=changes) if changes else self

@@ -33,7 +33,8 @@ def _rankings(results: Results) -> Iterator[str]:
             above = rf"{rule}\multicolumn{{{len(names)}}}{{l}}{{{title}}} \\" + "\n" if is_first else ""
             rows.append(above + _method_row(results, method, bool(flags)))
     so_far = f" The sweep is {results.state}, so these are not final." * (results.state != "finished")
-    caption = " ".join([f"Step-size sensitivity on {results.name}, by {results.metric}.{so_far}", *results.notes])
+    metric = results.as_for(results.methods).metric
+    caption = " ".join([f"Step-size sensitivity on {results.name}, by {metric}.{so_far}", *results.notes])
     meanings = (f"{flag}: {FLAG_ADVICE[flag].partition('. ')[0]}." for flag in flags)
     note = " ".join([results.verdict, legend(results), *meanings, *share_notes(results.methods)[:ROWS_PER_TABLE]])
     return _tables(caption, names, rows, note)

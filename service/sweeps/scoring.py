@@ -70,4 +70,6 @@ def view_of(plan: Plan, changes: dict[str, Any]) -> View:
     cleared = {"target": plan.view.target if keeps_target else None} | (
         {"within": None} if "tolerance" in changes else {}
     )
-    return plan.view.model_copy(update=cleared | changes)
+    changed = {"metric": "metric" in changes, "within": bool({"tolerance", "within"} & changes.keys())}
+    overrides = tuple(key for key in changed if changed[key] and any(key in each.view for each in plan.settings))
+    return plan.view.model_copy(update=cleared | changes | {"overrides": overrides})

@@ -15,6 +15,7 @@ from .rendering import policy, templates
 
 
 def charts_of(results: Results, panel: Panel, log: bool, has_search: bool) -> dict[str, Chart]:
+    results = results.as_for(panel.methods)
     return {
         name: draw(results, panel.drawn, log) for name, draw in PANEL_CHARTS.items() if has_search or name != "search"
     }

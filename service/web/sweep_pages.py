@@ -25,6 +25,7 @@ from .report import charts_of
 
 RUNS_PER_PAGE = 50
 MOST_CURVES = 20
+NORMS = {"gradient_norm": "Gradient norm, before clipping", "update_ratio": "Size of the update ÷ size of the weights"}
 
 router = APIRouter(prefix="/sweeps/{sweep_id}")
 
@@ -73,7 +74,7 @@ def results(
         else []
     )
     charts = charts_of(scored, shown, log, plan.tuning is not None) | {
-        "training": _curves(plan, runs, scored.metric, log)
+        "training": _curves(plan, runs, scored.as_for([chosen]).metric, log)
     }
     now = views.training_now(context, sweep_id, plan, 8) if sweep.state in (*ACTIVE_STATES, "paused") else []
     if now:
@@ -124,7 +125,9 @@ def run(request: Request, context: Service, user: User, sweep_id: str, run_id: i
     if not found:
         raise NotFound(f"the sweep has no run {run_id}")
     sweep, plan = views.sweep(context, sweep_id), views.provenance(context, sweep_id).plan
-    charts = {metric: _curves(plan, found, metric, log) for metric in plan.metrics}
+    curve = found[0].curve or {}
+    charts = {name: _curves(plan, found, name, log) for name in curve or plan.metrics if name not in ("step", *NORMS)}
+    charts |= {title: _curves(plan, found, name, log=True) for name, title in NORMS.items() if name in curve}
     return page(request, "run.html", user, sweep=sweep, plan=plan, run=found[0], charts=charts, log=log)
 
 

@@ -41,6 +41,7 @@ def cautions(results: Results, settings: Sequence[int]) -> list[str]:
         _noisy_leader,
         _column_scales,
         _constant_schedule,
+        _untuned_delta,
     )
     return [sentence for check in checks if (sentence := check(results, arenas))]
 
@@ -78,7 +79,7 @@ def _mixed_data(results: Results, arenas: list[Arena]) -> str | None:
 
 def _loose_target(results: Results, arenas: list[Arena]) -> str | None:
     def is_loose(arena: Arena) -> bool:
-        reference, sign = arena.setting.reference, -1 if results.higher_is_better else 1
+        reference, sign = arena.setting.reference, -1 if results.as_for(arena.ranking).higher_is_better else 1
         return any(
             reference and each.target is not None and sign * each.target >= sign * reference.score
             for each in arena.learners
@@ -136,7 +137,7 @@ def _own_order(arena: Arena) -> str | None:
 
 
 def _widest_nearby(results: Results, arena: Arena) -> str | None:
-    name, now = results.allowance
+    name, now = results.as_for(arena.ranking).allowance
     methods = arena.learners
     if results.given_target is not None or len(methods) < 2 or not methods[0].good_decades or not now:
         return None
@@ -186,4 +187,21 @@ def _constant_schedule(results: Results, arenas: list[Arena]) -> str | None:
         f"A constant schedule favours {listing(labels, 4)}, which "
         f"{'decays by itself' if len(labels) == 1 else 'decay by themselves'}: "
         f"give {listing(rivals, 4)} lr_schedule: linear too."
+    )
+
+
+def _untuned_delta(results: Results, arenas: list[Arena]) -> str | None:
+    def loses_untuned(arena: Arena) -> bool:
+        kates = [each for each in arena.ranking if each.optimizer == "kate" and each.curve]
+        deltas = {repr(each.options.get("delta")) for each in kates}
+        is_tuned = len(deltas) > 1 or any(each.search and "delta" in each.search.best_options for each in kates)
+        won = {contest for each in kates for contest in each.leads}
+        lost = {contest for each in arena.ranking for contest in each.leads} - won
+        return bool(arena.setting.is_network and kates and lost and not is_tuned)
+
+    if (where := _where(arenas, loses_untuned)) is None:
+        return None
+    return (
+        f"KATE is behind{where}, but its delta was not tuned, which on a network matters as much as the step size: "
+        "add grid: {optimizer.delta: [1e-6, 1e-4, 1e-2, 1]}."
     )

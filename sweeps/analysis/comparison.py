@@ -38,9 +38,10 @@ class _Side(NamedTuple):
 
 def compare(baseline: SweepRuns, candidate: SweepRuns) -> Comparison:
     view = baseline.plan.view
-    if view.metric not in candidate.plan.metrics:
-        raise InputError("", f"the baseline is scored by {view.metric}, which the other sweep does not record")
-    before, after = _sides(baseline, view), _sides(candidate, view)
+    metrics = list(dict.fromkeys(view.in_setting(each.view).metric for each in baseline.plan.settings))
+    for metric in sorted({*metrics} - candidate.plan.metrics.keys()):
+        raise InputError("", f"the baseline is scored by {metric}, which the other sweep does not record")
+    before, after = _sides(baseline, view), _sides(_scored_as(candidate, baseline.plan), view)
     if not before.keys() & after.keys():
         raise InputError("", "the two sweeps have no method in common; methods are matched by label and grid axes")
     unfinished = next((each for each in (candidate, baseline) if each.state not in ("finished", "failed")), None)
@@ -54,10 +55,16 @@ def compare(baseline: SweepRuns, candidate: SweepRuns) -> Comparison:
         metric=view.metric,
         regressed=answer == "worse",
         answer=answer,
-        summary=_summary(changes, view.metric, min(len(each.plan.seeds) for each in (baseline, candidate))),
+        summary=_summary(changes, listing(metrics), min(len(each.plan.seeds) for each in (baseline, candidate))),
         methods=changes,
         differences=differences(baseline.plan, candidate.plan, (baseline.software, candidate.software)),
     )
+
+
+def _scored_as(sweep: SweepRuns, baseline: Plan) -> SweepRuns:
+    own = {repr(each.axes): each.view for each in baseline.settings}
+    settings = [each.model_copy(update={"view": own.get(repr(each.axes), {})}) for each in sweep.plan.settings]
+    return sweep._replace(plan=sweep.plan.model_copy(update={"settings": settings}))
 
 
 def _sides(sweep: SweepRuns, view: View) -> dict[str, _Side]:

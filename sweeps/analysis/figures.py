@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
-from ..plan import Method, Plan
+from ..models import definition_of
+from ..plan import Method, Plan, Setting
 from ..protocol import Run
 from ..results import (
     ACTIVE_STATES,
     EDITION,
     MethodResult,
+    OwnScoring,
     Reference,
     Results,
     SearchResult,
@@ -38,8 +39,10 @@ def analyse(sweep_id: str, state: State, plan: Plan, runs: Sequence[Run], view: 
     if plan.tuning:
         for method, result, its_runs in zip(plan.methods, methods, by_method, strict=True):
             result.options |= next((run.tuned or {} for run in its_runs if run.stage == "curve"), {})
-            result.search = _search(plan, method, its_runs, view, state)
-    methods.sort(key=lambda each: (-(each.good_decades or 0), math.inf if each.best is None else sign * each.best))
+            result.search = _search(plan, method, its_runs, scores[result.index].view, state)
+    methods.sort(
+        key=lambda each: (-(each.good_decades or 0), math.inf if each.best is None else scores[each.index].best)
+    )
     leaders = {method.setting: each.leader for method, each in zip(plan.methods, targets, strict=True) if each.leader}
     results = Results(
         id=sweep_id,
@@ -51,13 +54,13 @@ def analyse(sweep_id: str, state: State, plan: Plan, runs: Sequence[Run], view: 
         higher_is_better=sign < 0,
         metrics=choosable_metrics(plan),
         tolerance=view.tolerance,
-        within=next((leader.within for leader in leaders.values()), view.within),
+        within=next((each.within for each in leaders.values() if each.view.within == view.within), view.within),
         given_target=view.target,
         aggregate=view.aggregate,
         seeds=len(plan.seeds),
         imported=plan.is_imported,
         notes=plan.settings[0].notes if plan.is_imported else [],
-        settings=[_setting(each.axes, leaders.get(index)) for index, each in enumerate(plan.settings)],
+        settings=[_setting(plan, view, each, leaders.get(index)) for index, each in enumerate(plan.settings)],
         methods=methods,
         transfer=transfer_of(methods, scores),
         summary=summary_of(methods, scores, targets),
@@ -105,11 +108,21 @@ def _methods(
     ]
 
 
-def _setting(axes: dict[str, Any], leader: Scores | None) -> SettingResult:
-    if not leader:
-        return SettingResult(axes=axes)
-    reference = leader.reference and Reference(score=leader.sign * leader.reference[0], source=leader.reference[1])
-    return SettingResult(axes=axes, reference=reference, scale_spread=leader.measures.get("scale_spread"))
+def _setting(plan: Plan, view: View, setting: Setting, leader: Scores | None) -> SettingResult:
+    is_network = not (plan.is_imported or definition_of(setting.problem.task.model).is_linear)
+    result, own = SettingResult(axes=setting.axes, is_network=is_network), view.in_setting(setting.view)
+    if any(each.view.keys() - view.overrides for each in plan.settings):
+        result.scoring = OwnScoring(
+            metric=own.metric,
+            test_metric=metric_on_test(plan, own),
+            higher_is_better=sign_of(plan, own) < 0,
+            within=leader.within if leader else own.within,
+        )
+    if leader:
+        result.scale_spread = leader.measures.get("scale_spread")
+    if leader and leader.reference:
+        result.reference = Reference(score=leader.sign * leader.reference[0], source=leader.reference[1])
+    return result
 
 
 def _mark_leads(ranking: list[MethodResult], scores: list[Scores], targets: list[Targets]) -> None:

@@ -1,13 +1,18 @@
 """What one run scores. Inside the analysis lower is better: other metrics are negated."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ..plan import Plan
 from ..protocol import Metrics, Run
 from ..view import View
+
+
+def view_on(plan: Plan, view: View, runs: Sequence[Run]) -> View:
+    """As it is in the setting of these runs."""
+    return view.in_setting(plan.settings[plan.methods[runs[0].method].setting].view) if runs else view
 
 
 def sign_of(plan: Plan, view: View) -> float:

@@ -14,7 +14,7 @@ from ..protocol import Measures, Run
 from ..results import ReferenceSource
 from ..view import View
 from .curves import Stretch, stretches_below
-from .run_scores import aggregate, capped_score, sign_of, signed, worst_score
+from .run_scores import aggregate, capped_score, sign_of, signed, view_on, worst_score
 
 LEAST_PROGRESS = 0.01
 WITHIN_IF_NO_REFERENCE = 0.01
@@ -42,6 +42,7 @@ class Scores:
     @classmethod
     def of(cls, runs: Sequence[Run], plan: Plan, view: View, worst: float | None = None) -> "Scores":
         """`worst` is the setting's worst score; by default, the worst of these runs."""
+        view = view_on(plan, view, runs)
         metric, sign = view.metric, sign_of(plan, view)
         worst = worst_score(runs, metric, sign) if worst is None else worst
         scored = [(run, score) for run in runs if not math.isnan(score := capped_score(run, metric, sign, worst))]
@@ -186,9 +187,11 @@ def score_methods(plan: Plan, by_method: list[list[Run]], view: View) -> list[Sc
     by_setting: defaultdict[int, list[Run]] = defaultdict(list)
     for method, runs in zip(plan.methods, on_curve, strict=True):
         by_setting[method.setting] += runs
-    worst = {setting: worst_score(runs, view.metric, sign_of(plan, view)) for setting, runs in by_setting.items()}
+    views = [view.in_setting(each.view) for each in plan.settings]
+    worst = {at: worst_score(runs, views[at].metric, sign_of(plan, views[at])) for at, runs in by_setting.items()}
     return [
-        Scores.of(runs, plan, view, worst[method.setting]) for method, runs in zip(plan.methods, on_curve, strict=True)
+        Scores.of(runs, plan, views[method.setting], worst[method.setting])
+        for method, runs in zip(plan.methods, on_curve, strict=True)
     ]
 
 
@@ -201,7 +204,7 @@ def targets_of(plan: Plan, scores: list[Scores], view: View) -> list[Targets]:
 
     def targets(each: Scores, leader: Scores | None) -> Targets:
         if view.target is not None:
-            return Targets(sign_of(plan, view) * view.target, each.target(), leader)
+            return Targets(each.sign * view.target, each.target(), leader)
         return Targets(leader.target() if leader else -math.inf, each.target(), leader)
 
     return [targets(each, leaders.get(method.setting)) for method, each in zip(plan.methods, scores, strict=True)]

@@ -13,7 +13,7 @@ from ..problem import Options
 from ..protocol import Run
 from ..spec.sweep import Dimension, SearchRange
 from ..view import View
-from .run_scores import aggregate, capped_score, sign_of, worst_score
+from .run_scores import aggregate, capped_score, sign_of, view_on, worst_score
 
 if TYPE_CHECKING:
     import optuna
@@ -32,6 +32,7 @@ class Trial(NamedTuple):
 def trials_of(plan: Plan, runs: Sequence[Run], view: View) -> list[Trial]:
     """One method's trials that have a result, in order. A diverged seed scores its initial value, as everywhere."""
     by_number: defaultdict[int, list[tuple[Run, float]]] = defaultdict(list)
+    view = view_on(plan, view, runs)
     sign = sign_of(plan, view)
     worst = worst_score(runs, view.metric, sign)
     for run in runs:

@@ -27,7 +27,8 @@ class Verdict(NamedTuple):
 def verdict(results: Results, settings: Sequence[int]) -> Verdict:
     """Of one setting, or of all."""
     rankings = [results.rankings[index] for index in settings]
-    findings = [_finding(results, ranking) for ranking in rankings]
+    results = results.as_for(each for ranking in rankings for each in ranking)
+    findings = [_finding(results.as_for(ranking), ranking) for ranking in rankings]
     if len(set(findings)) == 1:
         found = findings[:1]
     elif len(findings) <= MOST_SETTINGS_SPELLED_OUT:

@@ -70,7 +70,9 @@ def draw(results: Results, name: ChartName = "sensitivity", log: bool = False, p
         raise InputError(
             "panel", f"there are {len(shown)} panels, too many to draw at once; choose one, or the heatmap"
         )
-    return side_by_side([(each.caption, PANEL_CHARTS[name](results, each.drawn, log)) for each in shown])
+    return side_by_side(
+        [(each.caption, PANEL_CHARTS[name](results.as_for(each.drawn), each.drawn, log)) for each in shown]
+    )
 
 
 def side_by_side(charts: list[tuple[str, Chart]]) -> Drawing:

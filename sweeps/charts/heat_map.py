@@ -15,6 +15,7 @@ MOST_UPRIGHT_NAMES, MOST_NAMED_COLUMNS = 5, 30
 
 def heat_map(results: Results, panels: list[Panel]) -> Chart:
     """Good decades; or the best score, where there is one step size."""
+    results = results.as_for(results.methods)
     by_width = any(len(method.curve) > 1 for method in results.methods)
     title, figure = ("good decades", "good_decades") if by_width else (f"best {results.metric}", "best")
     cells = [

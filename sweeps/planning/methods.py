@@ -18,6 +18,7 @@ from ..spec.sweep import Dimension, MethodSpec, SearchRange, Spec, step_sizes_of
 from .axes import BUDGET_KEYS, option_axes, recipe_variants
 from .problems import with_recipe
 from .settings import SettingList
+from .suites import AXIS, naming_task, task_specs
 
 
 def label_of(method: MethodSpec, info: OptimizerInfo) -> str:
@@ -67,11 +68,14 @@ def _problems(
     given: MethodSpec, info: OptimizerInfo, spec: Spec, settings: SettingList, field: str
 ) -> Iterator[tuple[int, Setting, Problem, Options]]:
     """Each of the method's problems, after its setting's place and the setting, and before its own axes."""
+    specs = {point.get(AXIS): own for own, point in task_specs(spec)}
     for task in settings.tasks:
-        check_parametrization(task.problem.task, info, field)
         default = definition_of(task.problem.task.model).recipe
-        for keys, point in recipe_variants(spec, given, default):
-            problem = with_recipe(task.problem, keys)
+        with naming_task(spec, task.axes):
+            check_parametrization(task.problem.task, info, field)
+            variants = recipe_variants(specs[task.axes.get(AXIS)], given, default)
+            problems = [(with_recipe(task.problem, keys), point) for keys, point in variants]
+        for problem, point in problems:
             groups = [
                 _own_group(group, info, problem, f"{field}.groups" if given.groups else "groups")
                 for group in problem.groups

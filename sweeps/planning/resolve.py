@@ -5,33 +5,30 @@ import math
 from ..catalog import Catalog
 from ..errors import InputError, unknown
 from ..models import definition_of
-from ..plan import AUTO_POINTS, EDITION, Method, Plan, Tuning
-from ..problem import Problem
+from ..plan import AUTO_POINTS, EDITION, Method, Plan, Setting, Tuning
+from ..problem import Options, Problem
 from ..spec.fields import key_of
 from ..spec.recipe import RecipeKeys
 from ..spec.sweep import Extension, MethodSpec, Spec, seeds_of, step_sizes_of
-from ..view import View
+from ..wording import counted
 from .axes import option_axes, recipe_variants, task_variants
 from .costs import settings_worth_compiling
 from .loops import catalog_on
 from .methods import has_option, label_of, methods_of, option_named, search_target
 from .problems import resolve_setting
 from .settings import SettingList
+from .suites import naming_task, task_specs
+from .views import Recorded, chosen_metric, scoring_of, shared_metrics
 
 MAX_METHODS = 2000
 
 
 def resolve(spec: Spec, catalog: Catalog, max_runs: int) -> Plan:
     _check_size(spec, max_runs)
-    resolved = [resolve_setting(variant, axes, catalog) for variant, axes in task_variants(spec)]
-    metrics = {name: higher for name, higher in resolved[0][1].items() if all(name in each for _, each in resolved)}
-    metric = spec.metric or next(name for name in ("val_loss", "train_loss", *metrics) if name in metrics)
-    if metric.startswith("test_"):
-        raise InputError("metric", "the test set never chooses a step size; its figures are shown beside the results")
-    if metric not in metrics:
-        advice = "; set task.validation" if metric.startswith("val_") and "val_loss" not in metrics else ""
-        raise InputError("metric", f"this task records {', '.join(metrics)}, not {metric!r}{advice}")
-    found = SettingList([setting for setting, _ in resolved], earlier=[])
+    scoring = scoring_of(
+        spec, [each for own, point in task_specs(spec) for each in _settings(spec, own, point, catalog)]
+    )
+    found = SettingList(scoring.settings, earlier=[])
     catalog = catalog_on(found.tasks, catalog)
     settings, methods = found.named(_methods(spec.optimizers, spec, found, catalog, taken=set()))
     _check_names_are_used(spec, catalog)
@@ -40,16 +37,14 @@ def resolve(spec: Spec, catalog: Catalog, max_runs: int) -> Plan:
         each.model_copy(update={"notes": [*each.notes, *_on_sampling(each.problem), *notes]}) for each in settings
     ]
     seeds = seeds_of(spec.seeds or max(definition_of(setting.problem.task.model).seeds for setting in settings))
-    task = spec.task
-    has_own_target = spec.model_fields_set & {"tolerance", "within", "target"}
-    within = spec.within if has_own_target else definition_of(settings[0].problem.task.model).within
     plan = Plan(
-        name=spec.name or task.title[:200],
+        name=spec.name
+        or (spec.task.title[:200] if spec.task else f"suite of {counted(len(spec.tasks or ()), 'task')}"),
         settings=settings,
         methods=methods,
         seeds=seeds,
-        metrics=metrics,
-        view=View(metric=metric, tolerance=spec.tolerance, target=spec.target, aggregate=spec.aggregate, within=within),
+        metrics=scoring.metrics,
+        view=scoring.view,
         tuning=Tuning(trials=spec.search.trials, seeds=seeds) if spec.search else None,
         resources=spec.resources,
         reuse=spec.reuse,
@@ -59,6 +54,14 @@ def resolve(spec: Spec, catalog: Catalog, max_runs: int) -> Plan:
     )
     _check_runs(plan.expected_runs, max_runs)
     return _with_compiling(plan, spec.compile)
+
+
+def _settings(spec: Spec, own: Spec, point: Options, catalog: Catalog) -> list[tuple[Setting, Recorded, str]]:
+    """Of one task, whose spec is `own`: each with what it records, and the metric that it is scored by."""
+    with naming_task(spec, point):
+        resolved = [resolve_setting(variant, point | axes, catalog) for variant, axes in task_variants(own)]
+        metric = chosen_metric(own, shared_metrics([recorded for _, recorded in resolved]))
+    return [(setting, recorded, metric) for setting, recorded in resolved]
 
 
 def _with_compiling(plan: Plan, wanted: bool | None) -> Plan:
@@ -110,11 +113,15 @@ def extend(spec: Spec, plan: Plan, extension: Extension, catalog: Catalog, max_r
 
 def _check_size(spec: Spec, max_runs: int) -> None:
     """Refuse by arithmetic alone, before any axis is expanded."""
-    combinations = math.prod(len(values) for values in spec.grid.values())
+    tasks = len(spec.tasks or [spec.task])
+    combinations = tasks * math.prod(len(values) for values in spec.grid.values())
     if combinations * len(spec.optimizers) > MAX_METHODS:
         count = combinations * len(spec.optimizers)
-        raise InputError("grid", f"with the optimizers it makes {count:,} combinations; the limit is {MAX_METHODS:,}")
-    settings = math.prod(
+        raise InputError(
+            "grid" if spec.grid else "tasks",
+            f"with the optimizers it makes {count:,} combinations; the limit is {MAX_METHODS:,}",
+        )
+    settings = tasks * math.prod(
         len(values) for name, values in spec.grid.items() if key_of(name).startswith(("task.", "batch_size"))
     )
     seeds, runs = len(seeds_of(spec.seeds or 1)), 0

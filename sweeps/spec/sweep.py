@@ -149,11 +149,40 @@ class Resources(Document):
         return f"{self.cpu} CPU" + (f" and {self.gpu:g} GPU" if self.gpu else "")
 
 
+MetricName = Annotated[Name, BeforeValidator(word)]
+
+
+class SuiteKeys(Document):
+    """Each but `name` wins over the sweep's."""
+
+    name: Name | None = None
+    """What the results call it; by default its model and data."""
+    steps: Count | None = None
+    epochs: Annotated[float, Field(gt=0, le=10**9), Number] | None = None
+    batch_size: BatchSize | None = None
+    metric: MetricName | None = None
+
+
+class SuiteTask(SuiteKeys, TaskSpec):
+    """One task of a suite."""
+
+    @model_validator(mode="after")
+    def _has_one_length(self) -> Self:
+        if self.steps and self.epochs:
+            raise ValueError("give steps or epochs, not both")
+        return self
+
+
+Suite = Annotated[list[Annotated[SuiteTask, shorthand("model", SuiteTask)]], Field(min_length=1, max_length=64)]
+
+
 class _Subject(Document):
     """A base of its own only so that these keys are written before the recipe's."""
 
     name: Name | None = None
-    task: Annotated[TaskSpec, shorthand("model", TaskSpec)]
+    task: Annotated[TaskSpec, shorthand("model", TaskSpec)] | None = None
+    tasks: Suite | None = None
+    """In place of `task`: a suite, on each of whose tasks every method is swept."""
     optimizers: Annotated[Methods, Field(min_length=1)] = [MethodSpec(name="own")]
     """A function or command that makes its own optimizer needs none."""
     lr: StepSizes = "auto"
@@ -163,14 +192,16 @@ class _Subject(Document):
 
 
 class Spec(RecipeKeys, _Subject):
-    """A sweep. Only `task` and `optimizers` are required."""
+    """A sweep. Only `task` (or `tasks`) and `optimizers` are required."""
+
+    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": ["task"]}, {"required": ["tasks"]}]})
 
     batch_size: BatchSize | None = None
     grid: Annotated[dict[str, Choices], Field(max_length=8)] = {}
     """Further axes: `task.*`, `optimizer.*`, `batch_size` or a key of the recipe, each with a list of values."""
     search: Search | None = None
     """Tune each method's options before its step-size curve is drawn."""
-    metric: Annotated[Name, BeforeValidator(word)] | None = None
+    metric: MetricName | None = None
     """`val_loss` where there is validation data, else `train_loss`."""
     tolerance: Annotated[float, Field(ge=0, le=1), Number] = 0.1
     """How far above the best score the target lies, as a share of the way to a trivial model's."""
@@ -193,6 +224,16 @@ class Spec(RecipeKeys, _Subject):
     """`best` keeps the weights of each method's best run."""
     stall_seconds: Positive | None = None
     """How long one step or load may take before its worker is replaced; by default `STEPSWEEP_STALL_SECONDS`."""
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        if self.task and self.tasks:
+            raise ValueError("give task or tasks, not both")
+        if not (self.task or self.tasks):
+            raise ValueError("task: is required")
+        if len(self.tasks or ()) > 1 and self.target is not None:
+            raise ValueError("one `target` cannot suit several tasks; use `tolerance` or `within`")
+        return self
 
 
 class Extension(Document):
