@@ -200,6 +200,11 @@ class Results(BaseModel):
         is_mixed = any(each.metric != found[0].metric for each in found)
         return self.model_copy(update=dict(found[0]) | ({"metric": "each task's metric"} if is_mixed else {}))
 
+    def _repr_html_(self) -> str:
+        from .notebook import as_html  # It draws, and drawing needs this module.
+
+        return as_html(self)
+
     def top_scorer(self, methods: list[MethodResult]) -> MethodResult:
         """Of methods that have a best score."""
         return (max if self.higher_is_better else min)(methods, key=lambda each: each.best or 0.0)

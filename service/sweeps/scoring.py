@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from ...sweeps.analysis.comparison import SweepRuns
 from ...sweeps.analysis.figures import analyse
+from ...sweeps.analysis.first_points import with_first_points
 from ...sweeps.analysis.run_scores import choosable_metrics
 from ...sweeps.errors import InputError, unknown
 from ...sweeps.plan import Plan
@@ -23,7 +24,8 @@ def stored_runs(session: Session, sweep_id: str, plan: Plan) -> list[Run]:
     """Runs that an extension added after `plan` was read are left out."""
     query = select(*(getattr(RunRow, name) for name in Run._fields)).where(RunRow.sweep_id == sweep_id)
     seeds, rows = set(plan.seeds), session.connection().execute(query.order_by(RunRow.id))
-    return [run for run in map(Run._make, rows) if run.method < len(plan.methods) and run.seed in seeds]
+    runs = [run for run in map(Run._make, rows) if run.method < len(plan.methods) and run.seed in seeds]
+    return with_first_points(plan, runs)
 
 
 def sweep_runs(session: Session, sweep: SweepRow) -> SweepRuns:

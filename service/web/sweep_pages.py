@@ -128,7 +128,8 @@ def run(request: Request, context: Service, user: User, sweep_id: str, run_id: i
     curve = found[0].curve or {}
     charts = {name: _curves(plan, found, name, log) for name in curve or plan.metrics if name not in ("step", *NORMS)}
     charts |= {title: _curves(plan, found, name, log=True) for name, title in NORMS.items() if name in curve}
-    return page(request, "run.html", user, sweep=sweep, plan=plan, run=found[0], charts=charts, log=log)
+    output = views.run_output(context, sweep_id, run_id)
+    return page(request, "run.html", user, sweep=sweep, plan=plan, run=found[0], charts=charts, log=log, output=output)
 
 
 @router.get("/details")

@@ -56,8 +56,10 @@ class Scores:
             values[row, columns[run.seed]] = score
             initials[columns[run.seed]] = signed(before, metric, sign)
             diverged[row] += run.status == "diverged"
-            start = signed(before, "train_loss", 1)
-            overshot[row] += not signed(after, "train_loss", 1) <= start + LEAST_PROGRESS * abs(start)
+            # A user's own loop may give no training loss.
+            judge = ("train_loss", 1.0) if "train_loss" in before else (metric, sign)
+            start = signed(before, *judge)
+            overshot[row] += not signed(after, *judge) <= start + LEAST_PROGRESS * abs(start)
         return cls(
             view,
             np.array(lrs),

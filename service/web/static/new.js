@@ -126,7 +126,7 @@ async function check() {
     else byId("yaml").value = checked.yaml;
     const { seeds, view, settings } = checked.plan;
     const seedCount = `${seeds.length} seed${seeds.length > 1 ? "s" : ""}`;
-    byId("outlook").textContent = `${checked.estimated ? "About " : ""}${checked.runs.toLocaleString("en")} runs over ${seedCount}, scored by ${view.metric}.`;
+    byId("outlook").textContent = `${checked.estimated ? "About " : ""}${checked.runs.toLocaleString("en")} runs over ${seedCount}, scored by ${[...new Set(settings.map((each) => each.view.metric ?? view.metric))].join(" and ")}.`;
     byId("task-summary").textContent = [settings[0].summary, ...settings[0].notes].join(". ");
     showMistakes([]);
     return true;
@@ -141,12 +141,17 @@ function checkSoon() {
   checkTimer = setTimeout(check, 300);
 }
 
-async function showView(isYaml) {
+// The form holds one task, and a list of optimizers.
+const fitsForm = () => Boolean(spec.task && spec.optimizers);
+
+async function showView(wantsYaml) {
   // Broken YAML has no form, so it stays in view. A broken form is still JSON, which is YAML too.
   if (!(await check())) {
     if (!byId("yaml-view").hidden) return;
     byId("yaml").value = JSON.stringify(spec, null, 2);
   }
+  const isYaml = wantsYaml || !fitsForm();
+  if (isYaml && !wantsYaml) showAlert("This spec has no form; edit it as YAML.");
   byId("yaml-view").hidden = !isYaml;
   byId("form-view").hidden = isYaml;
   byId("show-yaml").ariaPressed = isYaml;
@@ -193,7 +198,8 @@ async function start() {
   byId("new").addEventListener("submit", submit);
   byId("show-form").onclick = () => showView(false);
   byId("show-yaml").onclick = () => showView(true);
-  showForm();
+  if (fitsForm()) showForm();
+  else await showView(true);
   byId("new").inert = false;
   check();
 }
