@@ -37,7 +37,8 @@ def valley_of(scores: Scores, gain: float | None) -> Valley:
     decade = _vertex(x, y, first, last)
     # On a true parabola more points change nothing. Beside a cliff, the optimum may be anywhere in one gap.
     gap = float(x[at + 1] - x[at - 1]) / 2
-    lean = float(np.clip(_vertex(x, y, max(0, first - 1), min(len(x) - 1, last + 1)) - decade, -gap, gap))
+    wider = slice(max(0, first - 1), last + 2)
+    lean = min(max(_parabolas_lowest(x[wider], y[wider]) - decade, -gap), gap)
     blur = min(abs(lean) / 2 if len(x) > 3 else gap, gap / math.sqrt(12))
     seeds = int(np.isfinite(scores.values[at - 1 : at + 2]).sum(axis=1).min())
     if seeds < FEWEST_SEEDS:
@@ -70,8 +71,19 @@ def _vertex(x: np.ndarray, y: np.ndarray, first: int, last: int) -> float:
     at, middle = lowest[0], float(x[lowest[0]] + x[lowest[-1]]) / 2
     if len(lowest) > 2 or len(x) < 3:
         return middle
-    bend, slope, _ = np.polyfit(x - middle, (y - y.min()) / np.ptp(y), 2)
-    if bend > 0 and x[0] <= (vertex := middle - slope / (2 * bend)) <= x[-1]:
-        return float(vertex)
+    if x[0] <= (vertex := _parabolas_lowest(x, y)) <= x[-1]:
+        return vertex
     # The points are no bowl, as on a long slope that ends at a cliff.
     return _vertex(x, y, at - 1, at + 1) if len(x) > 3 and 0 < at < len(x) - 1 else middle
+
+
+def _parabolas_lowest(x: np.ndarray, y: np.ndarray) -> float:
+    """By least squares on orthogonal polynomials. Infinitely far downhill if the parabola has no lowest point."""
+    centre, rise = x.sum() / len(x), (y - y.min()) / (y.max() - y.min() or 1)
+    line = x - centre
+    if not (length := line @ line):
+        return float(centre)
+    skew = line @ line**2 / length
+    bowl = line**2 - skew * line - length / len(x)
+    slope, bend = line @ rise / length, bowl @ rise
+    return float(centre + (skew - slope * (bowl @ bowl) / bend) / 2) if bend > 0 else math.copysign(math.inf, -slope)

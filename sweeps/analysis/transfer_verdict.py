@@ -8,7 +8,7 @@ from ..transfers import NO_RESULTS, Exponent, Optimum, Transfer, short_name
 from ..wording import number
 from .sizes import point_in_words
 
-MOST_SPELLED_OUT = 6
+MOST_SPELLED_OUT, MOST_REUSES = 6, 2
 
 
 def transfer_verdict(transfers: Sequence[Transfer]) -> str:
@@ -50,7 +50,7 @@ def _reuse(transfers: Sequence[Transfer]) -> list[str]:
             costs[point_in_words(each.fitted[0].axes), point_in_words(where.axes)].append(f"{each.title} {cost}")
     return [
         f"At {where}, reusing the best step size of {smallest} costs {listing(each)} in score."
-        for (smallest, where), each in costs.items()
+        for (smallest, where), each in list(costs.items())[:MOST_REUSES]
     ]
 
 

@@ -51,12 +51,16 @@ def _points(lrs: Iterable[float]) -> dict[float, float]:
 
 
 def _is_random(curve: list[PastRun]) -> bool:
-    """A grid is evenly spaced, at least in parts, or is made of round numbers."""
+    """A grid is evenly spaced, at least in parts or but for holes, or is made of round numbers."""
     lrs = sorted(set(_points(run.exact_lr for run in curve).values()))
     if len(lrs) < FEWEST_RANDOM or 2 * sum(math.isclose(lr, float(f"{lr:.2g}"), rel_tol=1e-6) for lr in lrs) > len(lrs):
         return False
     gaps = np.diff(np.log10(lrs))
-    return bool(np.median(gaps) < _FINEST_GRID_DECADES or np.isclose(gaps[1:], gaps[:-1], rtol=0.1).mean() < 0.5)
+    if np.median(gaps) < _FINEST_GRID_DECADES:
+        return True
+    multiples = gaps / gaps.min()
+    has_holes = np.abs(multiples - multiples.round()).max() < 0.1
+    return not has_holes and np.isclose(gaps[1:], gaps[:-1], rtol=0.1).mean() < 0.5
 
 
 def _pool(curve: list[PastRun]) -> float:
