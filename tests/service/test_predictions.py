@@ -17,6 +17,7 @@ def test_a_trained_grid_shows_its_transfer_in_every_view(make_direct):
         assert predicted["beyond"] == {"task.L": pytest.approx(10)}
         assert "did you mean" in refusal(api.get(f"{url}/predict", params={"at": "task.M=1"}))
         for path in (f"{url}/export?format=latex", f"http://testserver/{url}"):
-            assert "Power of L" in (text := api.get(path).text) and "Good everywhere" in text
+            assert "Transfer of the best step size" in (text := api.get(path).text)
+            assert "Good decades across 3 settings" in text
         page = api.get(f"http://testserver/{url}/transfer", params={"at.task.L": "big", "slice": 9}).text
         assert "must be one number above 0" in page and page.count('class="chart"') == 5
