@@ -21,7 +21,7 @@ from ..db.database import DATABASE_AWAY, cause_of
 from ..errors import Refusal
 from ..schemas import Failure
 from ..web import import_page, pages, rendering, schedule_pages, signin, sweep_pages, transfer_page
-from . import answers, data, imports, offerings, operations, predictions, schedules, sweeps
+from . import answers, data, imports, offerings, operations, predictions, schedules, sweeps, weights
 from .access import SIGNED_IN
 from .bodies import DOCUMENTS
 from .prometheus import Monitor
@@ -48,7 +48,7 @@ def create_app(context: Context) -> FastAPI:
     app.state.context, app.state.metrics = context, Monitor(context)
     failures: dict[int | str, dict[str, Any]] = {code: {"model": Failure} for code in (422, "4XX")}
     # `imports` is first, since its paths would otherwise be read as a sweep's id.
-    for module in (imports, sweeps, answers, predictions, offerings, data, schedules, operations):
+    for module in (imports, sweeps, answers, predictions, weights, offerings, data, schedules, operations):
         app.include_router(module.router, prefix=PREFIX, dependencies=[SIGNED_IN], responses=failures)
     app.include_router(operations.root_router)
     if not context.is_private:

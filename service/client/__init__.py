@@ -8,11 +8,12 @@ from .operations import OperationCalls
 from .predictions import PredictionCalls
 from .schedules import ScheduleCalls
 from .trackers import TrackerCalls
+from .weights import WeightCalls
 
 __all__ = ["Client", "ServiceError"]
 
 
-class Client(TrackerCalls, ImportCalls, PredictionCalls, ScheduleCalls, OperationCalls):
+class Client(TrackerCalls, ImportCalls, PredictionCalls, WeightCalls, ScheduleCalls, OperationCalls):
     """Talks to `url`, to `STEPSWEEP_URL`, or to this machine's `stepsweep serve`.
 
     With none of these, or with `local=True`, it hosts a service itself, trains its own sweeps while `wait` runs,

@@ -8,10 +8,13 @@ from typing import Any
 
 from ...sweeps.results import ACTIVE_STATES, Results
 from ...sweeps.spec.sweep import Extension
+from ...sweeps.wording import plan_summary
 from .. import schemas
 from ..schemas import Page, Sweep
 from .connection import ServiceError
 from .data import DataCalls
+from .live import with_files
+from .notebook import is_in_notebook, progress_bar
 from .scores import ScoreCalls
 from .spec_files import SpecSource, code_reference, read_spec
 
@@ -47,8 +50,15 @@ class SweepCalls(DataCalls, ScoreCalls):
                 return sweep
 
     def run(self, spec: SpecSource) -> Results:
-        """Submit, wait, and return the results."""
-        sweep = self.wait(self.submit(spec).id)
+        """Submit, wait, and return the results. A notebook shows the progress; interrupting it pauses the sweep."""
+        sweep = self.submit(spec)
+        try:
+            show = [progress_bar(plan_summary(self.provenance(sweep.id).plan))] if is_in_notebook() else []
+            sweep = self.wait(sweep.id, *show)
+        except KeyboardInterrupt:
+            if self._connection.private and self.sweep(sweep.id).state in ACTIVE_STATES:
+                self.pause(sweep.id)
+            raise
         if sweep.error:
             raise ServiceError(f"sweep {sweep.id} failed: {sweep.error}")
         return self.results(sweep.id)
@@ -81,7 +91,7 @@ class SweepCalls(DataCalls, ScoreCalls):
 
     def extend(self, sweep_id: str, **more: Any) -> Sweep:
         """`seeds`, `lr` and `optimizers`, written as in a spec."""
-        extension = Extension.read(more).given()
+        extension = Extension.read(with_files(more)).given()
         for method in extension.get("optimizers", ()):
             method["name"] = code_reference(method["name"], Path.cwd())
         return self._act(sweep_id, "extend", extension)
