@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import ExitStack, redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -20,9 +20,7 @@ from typing import Any, NamedTuple
 import torch
 
 from stepsweep.optimizers import KATE
-from stepsweep.service import Client
 from stepsweep.workers.engines.lanes.device import gpu_name, torch_build
-from stepsweep.workers.runner import Runner
 
 from .bench import Bench
 from .networks import job_for
@@ -74,48 +72,33 @@ def spec_of(work: Work, device: str, encoder: str) -> dict[str, Any]:
     }
 
 
-def warm_up(spec: dict[str, Any]) -> dict[str, Any]:
-    """The same steps for one step size and seed, which loads the data and compiles."""
-    return spec | {"seeds": 1} | ({"lr": spec["lr"]["min"]} if spec["compile"] else {})
-
-
 def prepared_job(folder: Path, spec: dict[str, Any], device: str) -> dict[str, Any]:
     return job_for(Bench(folder, 1), spec) | {"lr": spec["lr"]["min"], "device": device}
 
 
-def fill_compilers_cache(folder: Path, spec: dict[str, Any]) -> None:
-    direct = Bench(folder, 1).direct
-    direct.runner = Runner("cuda")
-    direct.results(**warm_up(spec))
+def start(stack: ExitStack, module: str, job: dict[str, Any], **environment: str) -> Any:
+    """A process that warms up, prints a line, and then answers each line with the seconds for a run and a loss."""
+    command, pipes = (
+        [sys.executable, "-m", module, json.dumps(job)],
+        dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
+    )
+    return stack.enter_context(subprocess.Popen(command, text=True, env=os.environ | environment, **pipes))
 
 
-def start_peer(stack: ExitStack, job: dict[str, Any]) -> subprocess.Popen[str]:
-    command = [sys.executable, "-m", "benchmarks.peers.gpu_loops", json.dumps(job)]
-    return stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+def ask(side: Any) -> tuple[float, float]:
+    print(file=side.stdin, flush=True)
+    return json.loads(side.stdout.readline())
 
 
-def ask(peer: Any) -> tuple[float, float]:
-    print(file=peer.stdin, flush=True)
-    return json.loads(peer.stdout.readline())
-
-
-def through(client: Client, spec: dict[str, Any]) -> tuple[float, float]:
-    """Seconds for each run, from submission to results, and the loss of the run that the peers train."""
-    began = time.perf_counter()
-    sweep_id = client.run(spec).id
-    seconds, runs = time.perf_counter() - began, client.runs(sweep_id)
-    for event in client.events(sweep_id):
-        if "not replayed" in event.message or "failed" in event.message:
-            raise SystemExit(event.message)
-    return seconds / len(runs), min(runs, key=lambda run: (run.lr, run.seed)).final["train_loss"]
-
-
-def compare(client: Client, work: Work, spec: dict[str, Any], peers: list[Any], repeats: int) -> None:
-    client.run(warm_up(spec))
-    ours, *theirs = measure(partial(through, client, spec), *(partial(ask, peer) for peer in peers), repeats=repeats)
-    check_agreement([ours[1]], [theirs[0][1]], 0.1)
+def compare(work: Work, spec: dict[str, Any], sides: list[Any], repeats: int) -> None:
     precision = "bfloat16, compiled" if spec["compile"] else "float32"
     title = f"{work.title}, {work.lr[2] * work.seeds} runs of {work.steps:,} steps, {precision}"
+    try:
+        ours, *theirs = measure(*(partial(ask, side) for side in sides), repeats=repeats)
+        check_agreement([ours[1]], [theirs[0][1]], 0.1)
+    except (OSError, ValueError, SystemExit) as error:  # The other works are still worth their time.
+        print(f"| {title} | **failed**: {' '.join(str(error).split())} |", flush=True)
+        return
     names = ("plain loop, float32 with TF32 convolutions", "tuned loop, bfloat16")
     for name, (times, _), target in zip(names, theirs, work.targets, strict=True):
         row(title, name, ours[0], times, target)
@@ -145,7 +128,6 @@ def main(works: list[str], out: Path, quick: bool, encoder: str, repeats: int, n
     specs = {name: spec_of(work, device, encoder) for name, work in chosen.items()}
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        os.environ["STEPSWEEP_HOME"] = str(folder / "home")
         tests = [
             sys.executable,
             "-m",
@@ -161,22 +143,29 @@ def main(works: list[str], out: Path, quick: bool, encoder: str, repeats: int, n
         ]
         testing = None if quick or no_tests else subprocess.Popen(tests, stdout=subprocess.PIPE, text=True)
         # Whatever is not timed happens side by side, and is over before anything is.
-        with ProcessPoolExecutor(2 * len(specs), multiprocessing.get_context("spawn")) as pool:
-            compiled = [
-                pool.submit(fill_compilers_cache, folder / f"cache-{name}", spec)
-                for name, spec in specs.items()
-                if spec["compile"]
+        sides = {
+            name: [
+                start(
+                    stack,
+                    "benchmarks.gpu_sweeps",
+                    spec,
+                    STEPSWEEP_HOME=str(folder / f"home-{name}"),
+                    STEPSWEEP_CPUS="1",
+                )
             ]
-            jobs = {name: pool.submit(prepared_job, folder / name, spec, device) for name, spec in specs.items()}
-            peers = {
-                name: [start_peer(stack, job.result() | {"tuned": each}) for each in (False, True)]
-                for name, job in jobs.items()
-            }
-            [each.result() for each in compiled]
-        [peer.stdout.readline() for pair in peers.values() for peer in pair]
+            for name, spec in specs.items()
+        }
+        with ProcessPoolExecutor(len(specs), multiprocessing.get_context("spawn")) as pool:
+            jobs = {pool.submit(prepared_job, folder / name, spec, device): name for name, spec in specs.items()}
+            for job in as_completed(jobs):
+                for is_tuned in (False, True):
+                    sides[jobs[job]].append(
+                        start(stack, "benchmarks.peers.gpu_loops", job.result() | {"tuned": is_tuned})
+                    )
+        for name, own in sides.items():
+            print(name, *(side.stdout.readline().strip() for side in own), sep="; ", flush=True)
         tested = testing.communicate()[0] if testing else "The GPU tests were not run."
         print(tested, flush=True)
-        client = stack.enter_context(Client(local=True))
         with out.open("w") as file, redirect_stdout(file):
             print(f"{gpu_name() or 'No GPU'}; {torch_build()}\n\n{tested.splitlines()[-1]}\n\n{HEADER}")
             steps = [
@@ -186,9 +175,9 @@ def main(works: list[str], out: Path, quick: bool, encoder: str, repeats: int, n
             (kate, _), (adam, _) = measure(*steps, repeats=1 if quick else 7)
             row("`KATE.step()` on ResNet18's weights, float32", "fused Adam, float32", kate, adam, 1 / 1.2)
             for name, work in chosen.items():
-                compare(client, work, specs[name], peers[name], 1 if quick else repeats)
+                compare(work, specs[name], sides[name], 1 if quick else repeats)
     print(out.read_text())
-    sys.exit(testing and testing.returncode)
+    sys.exit("**failed**" in out.read_text() or (testing and testing.returncode))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,9 @@ StepNumbers = Mapping[str, float | Tensor]
 
 _FUSABLE_TYPES = (torch.float32, torch.float64)
 _PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
+_MOST_PLACES_KNOWN = 64
+
+_known_places: dict[Any, Any] = {}
 
 
 class UnfusedUpdateWarning(RuntimeWarning):
@@ -46,16 +49,14 @@ def squared_gradient_norm(variant: Variant, parameters: Sequence[Tensors], numbe
 
 
 def _update(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumbers, runs: int) -> None:
-    fusable: list[Tensors] = []
-    for tensors in parameters:
-        if jit_is_on() and _is_flat(tensors) and (not fusable or tensors["w"].dtype is fusable[0]["w"].dtype):
-            fusable.append(tensors)
-        else:
-            _update_unfused(variant, tensors, numbers)
-    if not fusable:
+    fusable, blocks = _fusable(parameters, runs) if jit_is_on() else ((), ())
+    if len(fusable) < len(parameters):
+        for at in sorted({*range(len(parameters))} - {*fusable}):
+            _update_unfused(variant, parameters[at], numbers)
+        parameters = [parameters[at] for at in fusable]
+    if not parameters:
         return
-    weights, names = fusable[0]["w"], tuple(fusable[0])
-    blocks = [(each["w"].numel() // runs, *[each[name].data_ptr() for name in names]) for each in fusable]
+    weights, names = parameters[0]["w"], tuple(parameters[0])
     if weights.is_cpu:
         per_run = {
             name: value.numpy() if isinstance(value, Tensor) else np.full(runs, value, np.float64)
@@ -66,13 +67,43 @@ def _update(variant: Variant, parameters: Sequence[Tensors], numbers: StepNumber
         kinds = tuple((name, isinstance(value, Tensor)) for name, value in numbers.items())
         with torch.cuda.device(index := weights.device.index):
             if not (kernel := _cuda_update(Signature(variant, weights.element_size(), names, kinds), index)):
-                for tensors in fusable:
+                for tensors in parameters:
                     _update_unfused(variant, tensors, numbers)
                 return
             words = {name: value.data_ptr() if isinstance(value, Tensor) else value for name, value in numbers.items()}
             kernel(blocks, words, runs, torch.cuda.current_stream(index).cuda_stream)
     # Autograd cannot see writes through addresses, and relies on versions to catch stale graphs.
-    torch.autograd.graph.increment_version([each["w"] for each in fusable])
+    torch.autograd.graph.increment_version([each["w"] for each in parameters])
+
+
+def _fusable(parameters: Sequence[Tensors], runs: int) -> tuple[tuple[int, ...], tuple[tuple[int, ...], ...]]:
+    """The positions of those that one kernel can take, and for each its items per run and its tensors' addresses.
+
+    Looking at every tensor takes a GPU's host longer than the step, so the answer is kept while none moves.
+    """
+    if any(type(each["w"]) not in _PLAIN_TENSORS for each in parameters):
+        return (), ()
+    places = (
+        runs,
+        *[
+            (
+                each["w"].dtype,
+                each["w"].shape,
+                each["w"].stride(),
+                each["g"].stride(),
+                *map(Tensor.data_ptr, each.values()),
+            )
+            for each in parameters
+        ],
+    )
+    if (known := _known_places.get(places)) is None:
+        flat = [at for at, each in enumerate(parameters) if _is_flat(each)]
+        positions = tuple(at for at in flat if parameters[at]["w"].dtype is parameters[flat[0]]["w"].dtype)
+        known = positions, tuple((parameters[at]["w"].numel() // runs, *places[1 + at][4:]) for at in positions)
+        if len(_known_places) >= _MOST_PLACES_KNOWN:
+            _known_places.clear()
+        _known_places[places] = known
+    return known
 
 
 @lru_cache(maxsize=256)
@@ -89,13 +120,10 @@ def _is_flat(tensors: Tensors) -> bool:
     """Whether the tensors are gapless blocks of one size on one kind of device, with their items in the same order."""
     weights = tensors["w"]
     on_gpu, size = weights.is_cuda, weights.nbytes
-    if type(weights) not in _PLAIN_TENSORS or weights.dtype not in _FUSABLE_TYPES or not (on_gpu or weights.is_cpu):
+    if weights.dtype not in _FUSABLE_TYPES or not (on_gpu or weights.is_cpu):
         return False
     is_gapless = Tensor.is_contiguous if weights.is_contiguous() else _is_channels_last
-    for each in tensors.values():  # noqa: SIM110 (a generator would cost as much as the checks)
-        if each.nbytes != size or each.is_cuda != on_gpu or not is_gapless(each):
-            return False
-    return True
+    return all(each.nbytes == size and each.is_cuda == on_gpu and is_gapless(each) for each in tensors.values())
 
 
 def _is_channels_last(tensor: Tensor) -> bool:

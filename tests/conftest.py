@@ -84,6 +84,8 @@ def direct(make_direct):
 @pytest.fixture(autouse=True)
 def _as_in_a_new_worker():
     yield
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)  # Hypothesis draws no floats without denormals.
     if "stepsweep.workers.plugins.importing" not in sys.modules:
         return
     from stepsweep.workers import models

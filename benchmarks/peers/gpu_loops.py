@@ -83,8 +83,9 @@ def train(steps: int) -> float:
         )
 
 
+started = time.perf_counter()
 train(job["steps"] if lengths is not None and is_tuned else min(20, job["steps"]))
-print("ready", flush=True)
+print(f"{'tuned' if is_tuned else 'plain'} loop in {time.perf_counter() - started:.0f} s", flush=True)
 for _ in sys.stdin:
     began = time.perf_counter()
     loss = train(job["steps"])

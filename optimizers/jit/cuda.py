@@ -1,7 +1,8 @@
 """A rule as one CUDA kernel over many parameters. NVRTC compiles it in a fraction of a second, with no C compiler."""
 
+import ctypes
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -45,6 +46,10 @@ extern "C" __global__ void update(const Argument a) {{
   }}
 }}
 """
+
+
+Blocks = tuple[tuple[int, ...], ...]
+"""For each parameter, its items per run and then an address for each array."""
 
 
 class Signature(NamedTuple):
@@ -132,24 +137,24 @@ class CudaUpdate:
         module = _checked(driver.cuModuleLoadData(machine_code(signature, capability)))
         self._function = _checked(driver.cuModuleGetFunction(module, b"update"))
 
-    def __call__(self, blocks: Sequence[Sequence[int]], numbers: Mapping[str, Any], runs: int, stream: int) -> None:
-        """A block is a parameter's items per run, then an address for each array. A number may be an address."""
-        rows = self._signature.rows
+    def __call__(self, blocks: Blocks, numbers: Mapping[str, Any], runs: int, stream: int) -> None:
+        """A number may be an address."""
         words = [numbers[name] if is_address else _bits(numbers[name]) for name, is_address in self._signature.numbers]
-        for start in range(0, len(blocks), rows):
-            columns = list(zip(*blocks[start : start + rows], strict=True))
-            *firsts, total = _first_blocks(columns[0])
-            argument = np.full(_ARGUMENT_WORDS, total, np.int64)  # No block reaches a row that is not filled.
-            argument[: len(words)] = words
-            table = argument[len(words) :][: (1 + len(columns)) * rows].reshape(-1, rows)
-            table[:, : len(firsts)] = [firsts, *columns]
-            address = np.array([argument.ctypes.data], np.uint64)
-            if total:
-                _checked(
-                    self._launch(self._function, total, runs, 1, _THREADS, 1, 1, 0, stream, address.ctypes.data, 0)
-                )
+        for table, grid in _tables(blocks, self._signature.rows):
+            argument = ctypes.c_char_p(struct.pack(f"{len(words)}q", *words) + table)
+            _checked(
+                self._launch(self._function, grid, runs, 1, _THREADS, 1, 1, 0, stream, ctypes.addressof(argument), 0)
+            )
 
 
 @lru_cache(maxsize=64)
-def _first_blocks(sizes: tuple[int, ...]) -> list[int]:
-    return list(accumulate((-(-size // (_THREADS * _ITEMS_PER_THREAD)) for size in sizes), initial=0))
+def _tables(blocks: Blocks, rows: int) -> list[tuple[bytes, int]]:
+    """For each launch, the arrays of its `Argument` and the size of its grid."""
+    launches = []
+    for start in range(0, len(blocks), rows):
+        columns = list(zip(*blocks[start : start + rows], strict=True))
+        *firsts, grid = accumulate((-(-size // (_THREADS * _ITEMS_PER_THREAD)) for size in columns[0]), initial=0)
+        table = np.full((1 + len(columns), rows), grid, np.int64)  # No block reaches a row that is not filled.
+        table[:, : len(firsts)] = [firsts, *columns]
+        launches += [(table.tobytes(), grid)] * bool(grid)
+    return launches

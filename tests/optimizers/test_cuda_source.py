@@ -50,7 +50,7 @@ def test_it_equals_the_kernel_for_a_cpu(name, tmp_path):
 
     kernel, expected, actual = object.__new__(cuda.CudaUpdate), parameters(), parameters()
     vars(kernel).update(_signature=signature, _launch=launch, _function=None)
-    blocks = [(each["w"].shape[1], *(each[key].data_ptr() for key in arrays)) for each in actual]
+    blocks = tuple((each["w"].shape[1], *(each[key].data_ptr() for key in arrays)) for each in actual)
     kernel(blocks, {"lr": lr.data_ptr(), "t": 3.0}, runs=3, stream=0)
     update(variant, expected, {"lr": lr, "t": 3.0}, runs=3)
     torch.testing.assert_close(actual, expected)

@@ -13,6 +13,7 @@ from .lane import Lane
 
 REPLAYS = 3
 MOST_STEPS = 32
+_STEPS_TIMED = 8
 # Of the way that the weights moved.
 _TOLERANCE = 1e-3
 
@@ -33,13 +34,11 @@ def check_replay(new_lane: Callable[[bool], Lane]) -> Finding:
                 steps += 1
             if lane.replayed < REPLAYS:
                 return Finding("no two batches have the same shape, or they hold other things than tensors")
-            replayed, began = _values(lane), time.perf_counter()
-            for _ in range(REPLAYS):
-                lane.train(1)
-            lane.wait()
+            replayed = _values(lane)
+            # The best of a few, since a step on a new shape is not replayed.
+            seconds = min(_seconds_of_a_step(lane) for _ in range(3 if start[0].is_cuda else 1))
         except NotCapturable as error:
             return Finding(str(error))
-        seconds = (time.perf_counter() - began) / REPLAYS
 
     def eagerly() -> list[Tensor]:
         with closing(new_lane(False)) as lane:
@@ -52,6 +51,13 @@ def check_replay(new_lane: Callable[[bool], Lane]) -> Finding:
     # Some kernels add in any order, and then two eager runs differ too.
     is_equal = excess <= 0 or excess <= 4 * _distance(eagerly(), eager)
     return Finding(None if is_equal else "replayed steps gave other weights than eager ones", seconds)
+
+
+def _seconds_of_a_step(lane: Lane) -> float:
+    steps, began = min(_STEPS_TIMED, lane.longest_chunk), time.perf_counter()
+    lane.train(steps)
+    lane.wait()
+    return (time.perf_counter() - began) / steps
 
 
 def _values(lane: Lane) -> list[Tensor]:

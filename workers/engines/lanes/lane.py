@@ -100,6 +100,10 @@ class Lane(NetworkTrainer):
     def wait(self) -> None:
         self._capture.mark().synchronize()
 
+    def weights(self, run: int) -> dict[str, np.ndarray]:
+        self.wait()
+        return super().weights(int(self._kept[run]))
+
     def state(self) -> Any:
         self.wait()
         return super().state()
