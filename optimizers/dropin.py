@@ -114,10 +114,11 @@ class RuleOptimizer(torch.optim.Optimizer):
                 }
                 tensors = _prepared(variant, weight, state, own, write_backs)
             key = weight.get_device(), tensors["w"].dtype, counts_steps and t
-            if key not in works:
+            if (work := works.get(key)) is None:
                 step_size = lr.to(weight.device, torch.float64).reshape(1) if isinstance(lr, Tensor) else float(lr)
-                works[key] = _Work(variant, numbers | {"lr": step_size, "t": t if isinstance(t, Tensor) else float(t)})
-            works[key].parameters.append(tensors)
+                own_numbers = numbers | {"lr": step_size, "t": t if isinstance(t, Tensor) else float(t)}
+                work = works[key] = _Work(variant, own_numbers)
+            work.parameters.append(tensors)
         return works.values()
 
 

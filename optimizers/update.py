@@ -88,7 +88,7 @@ def _fusable(parameters: Sequence[Tensors], runs: int) -> tuple[tuple[int, ...],
         *[
             (
                 each["w"].dtype,
-                each["w"].shape,
+                each["w"].nbytes,
                 each["w"].stride(),
                 each["g"].stride(),
                 *map(Tensor.data_ptr, each.values()),
