@@ -19,6 +19,7 @@ def run(tmp_path):
     return partial(cli, tmp_path / "home", cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_pause_cancel_retry_and_delete(run):
     sweep_id = run("submit", "spec.json").stdout.strip()
     assert run("pause", sweep_id).stdout == "Paused at 0 of 24 runs.\n"
@@ -29,6 +30,7 @@ def test_pause_cancel_retry_and_delete(run):
     assert "No sweeps yet" in run("list").stderr
 
 
+@pytest.mark.slow
 def test_data_and_tokens(run, tmp_path):
     (tmp_path / "rows.csv").write_text("[bold]size;label\n1,5;yes\n;no\n")
     added = run("data", "add", "rows.csv", "--name", "mine").stdout
@@ -42,6 +44,7 @@ def test_data_and_tokens(run, tmp_path):
     assert token not in listed
 
 
+@pytest.mark.slow
 def test_a_schedule_is_paused_and_resumed(run):
     schedule_id = json.loads(run("schedule", "add", "spec.json", "--json").stdout)["id"]
     run("schedule", "pause", schedule_id)
