@@ -17,6 +17,7 @@ MAX_STEPS = 10**9
 
 def resolve_setting(spec: Spec, axes: Options, catalog: Catalog) -> tuple[Setting, dict[str, bool]]:
     """The setting, still with the model's default budget and recipe, and the metrics that its runs record."""
+    assert spec.task, "a suite's tasks come one at a time"
     name = spec.task.model.lower() if spec.task.model.lower() in MODELS else spec.task.model
     model = MODELS.get(name) or LOOPS.get(name, PLUGIN)
     if model is PLUGIN:

@@ -73,9 +73,12 @@ def test_a_networks_weights_load_and_give_its_best_score(direct, as_on_gpu):
     direct.runner = Runner(as_on_gpu=as_on_gpu)
     sweep_id = direct.results(
         task=Task(model, (X, Y), loss),
-        optimizers=["sgd", torch.optim.RMSprop],
+        optimizers=[
+            *({"name": "sgd", "label": f"sgd {each}", "momentum": each} for each in (0.1, 0.5)),
+            torch.optim.RMSprop,
+        ],
         lr=np.logspace(-3, 3, 7),
-        steps=20,
+        steps=40,
         seeds=2,
         keep_weights="best",
     ).id

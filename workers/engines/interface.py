@@ -69,9 +69,9 @@ class Trainer(ABC):
     def restore(self, state: Any) -> None:
         """Go on exactly as the trainer that gave `state` would have. This one is new, and keeps the same runs."""
 
+    @abstractmethod
     def weights(self, run: int) -> dict[str, np.ndarray]:
         """Those of one run as they were last scored, under the names of the model's `state_dict`."""
-        raise NotImplementedError
 
     @property
     def is_busy(self) -> bool:

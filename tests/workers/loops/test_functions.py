@@ -11,6 +11,7 @@ from stepsweep.service.sweeps import views
 from stepsweep.sweeps.errors import InputError
 
 
+@pytest.mark.slow
 def test_a_function_is_imported_once_and_each_run_ends_in_its_own_way(direct, function):
     Path("helper.py").write_text("def loss(lr, width):\n    return lr * width")
     source = """
@@ -22,18 +23,20 @@ def test_a_function_is_imported_once_and_each_run_ends_in_its_own_way(direct, fu
             calls.append(lr)
             print("training at", lr)
             report(1, Train_Loss=float("nan") if lr == 3 else 5, lr=lr)
+            while lr == 1.5:
+                report(2, val_loss=float("inf"))
             if lr in (3, 4):
                 raise ValueError("no good")
             if lr == 5:
                 os._exit(7)
             return {"val_loss": loss(lr, width), "calls": len(calls)} if lr < 3 else loss(lr, depth)
     """
-    results = direct.results(task=function(source, options={"width": 10}), lr=[1, 2, 3, 4, 5, 6], seeds=1)
+    results = direct.results(task=function(source, options={"width": 10}), lr=[1.5, 2, 3, 4, 5, 6], seeds=1)
     runs = direct.runs_of(results.id)
-    assert [run.status for run in runs] == ["finished", "finished", "diverged", "failed", "failed", "finished"]
+    assert [run.status for run in runs] == ["diverged", "finished", "diverged", "failed", "failed", "finished"]
     assert runs[1].final == {"train_loss": 5, "reported_lr": 2, "val_loss": 20, "calls": 2}
     assert runs[5].final["val_loss"] == 12 and "train_loss" in results.metrics
-    assert 'train.py", line 11' in runs[3].error and runs[3].error.endswith("raised ValueError: no good")
+    assert 'train.py", line 13' in runs[3].error and runs[3].error.endswith("raised ValueError: no good")
     assert runs[4].error == "training at 5.0\nThe function's process exited with status 7."
     assert views.run_output(direct.context, results.id, runs[1].id) == "training at 2.0"
 

@@ -13,7 +13,7 @@ from ....sweeps.errors import InputError
 from ....sweeps.models.command import STEP, CommandKeys, arguments_of
 from ....sweeps.models.loop import metric_name
 from .children import CAPTURED, Child
-from .record import plain
+from .record import ENDED_EARLY, plain
 from .running import Ending, Running
 
 LONGEST_LINE = 100_000
@@ -57,6 +57,9 @@ class CommandRun(Running):
             self._search(plain(line[-LONGEST_LINE:]))
         if status is not None:
             self.ending = Ending.of_status("The command", status) if status else self._good_ending()
+        elif self.points.is_hopeless:
+            self.output.add(f"\n{ENDED_EARLY}")
+            self.ending = Ending()
         return bool(text)
 
     def why_no_score(self) -> str:

@@ -19,7 +19,12 @@ from ....sweeps.models.function import RETURNED_METRIC
 from ....sweeps.models.loop import metric_name
 from ....sweeps.protocol import PackedRun
 from ...plugins.importing import importer, load, load_optimizer, users_traceback
+from .record import ENDED_EARLY, Points
 from .running import Ending, Request
+
+
+class _Hopeless(BaseException):
+    """Leaves the user's loop from within `report`, past any `except Exception`, and spares this process."""
 
 
 class OptimizerMaker:
@@ -42,13 +47,17 @@ class OptimizerMaker:
 class Calls:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._sending, self._count = connection, threading.Lock(), 0
+        self._points = Points("")
 
     def serve(self) -> None:
         importer.use(self._connection.recv())
         while True:
-            request = self._connection.recv()
+            request, self._points = self._connection.recv(), Points("")
             try:
                 ending = self._call(request)
+            except _Hopeless:
+                print(ENDED_EARLY, file=sys.__stderr__)
+                ending = Ending()
             except (Exception, SystemExit) as error:
                 print(users_traceback(error), file=sys.__stderr__)
                 cause = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
@@ -60,7 +69,11 @@ class Calls:
         """Add a point to the run's curve."""
         if not math.isfinite(step):
             raise ValueError(f"report's step must be a finite number, not {step}")
-        self._send((float(step), _numbers(metrics)))
+        self._send((float(step), numbers := _numbers(metrics)))
+        for name, value in numbers.items():
+            self._points.add(name, value, step)
+        if self._points.is_hopeless:
+            raise _Hopeless
 
     def _call(self, request: Request) -> Ending:
         os.chdir(request.directory)

@@ -12,6 +12,8 @@ MOST_POINTS = 400
 # Mixed precision can make one loss overflow and then recover.
 BAD_LOSSES_THAT_END_A_RUN = 3
 
+ENDED_EARLY = "[Ended early, since its loss is no longer finite.]"
+
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 

@@ -119,9 +119,6 @@ class LoopTraining:
 
     def _reason_to_end(self) -> Ending | None:
         now, limit = time.monotonic(), self._keys.time_limit
-        if self._running.points.is_hopeless:
-            self._running.output.add("\n[Ended early, since its loss is no longer finite.]")
-            return Ending()
         if limit and now - self._began > limit:
             return Ending(f"The run passed its time_limit of {duration(limit)}.", may_retry=False)
         if now - self._heard_at > self.pack.stall_seconds:
