@@ -6,6 +6,9 @@ from ..optimizers import Rule
 from .datasets import DataSource
 from .problem import Extent, Frozen, Options
 
+# How the name of a module starts that holds objects from a notebook, and that no file defines.
+LIVE_MODULE = "__live_"
+
 
 class OptimizerInfo(Frozen):
     name: str

@@ -3,8 +3,11 @@
 from typing import Any
 
 from ..optimizers import RULES
+from .catalog import LIVE_MODULE
 from .errors import InputError
 from .plan import Method, Plan
+from .planning.loops import makes_own_optimizer
+from .planning.widths import is_own_loop
 from .problem import Problem
 from .results import MethodResult, Results
 from .spec.recipe import Group, LrSchedule
@@ -31,15 +34,18 @@ def snippet(plan: Plan, result: MethodResult) -> str:
     method, lr = plan.methods[result.index], float(f"{result.recommended_lr:.3g}")
     problem = plan.problem_of(method)
     good = f"good from {interval(result.recommended_range, 2)}" if result.good_decades else "missed the shared target"
-    heading = f"# {result.title}: {good}, for {problem.steps:,} steps on batches of {problem.batch_size:,}"
-    make = _muon if method.optimizer == _MUON else _optimizer
+    budget = "" if is_own_loop(problem) else f", for {problem.steps:,} steps on batches of {problem.batch_size:,}"
+    # An axis may have any text as a value, and must not end the comment.
+    heading = " ".join(f"# {result.title}: {good}{budget}".split())
+    if makes_own_optimizer(problem, method):
+        return f"{heading}\nsettings = { ({'lr': lr} | result.options)!r}  # Your own code makes the optimizer.\n"
+    make = _muon if method.optimizer == _MUON and budget else _optimizer
     lines = ["import torch", *make(method, dict(result.options), lr, problem)]
     lines += _scheduler(problem.lr_schedule, problem.steps, has_two=method.optimizer == _MUON)
     if problem.clip_norm:
         lines.append(f"# Before each step: torch.nn.utils.clip_grad_norm_(model.parameters(), {problem.clip_norm!r})")
     imports = sorted(filter(_is_import, lines), key=lambda line: (line.startswith("from"), line))
-    # An axis may have any text as a value, and must not end the comment.
-    return "\n".join([" ".join(heading.split()), *imports, "", *(line for line in lines if not _is_import(line)), ""])
+    return "\n".join([heading, *imports, "", *(line for line in lines if not _is_import(line)), ""])
 
 
 def _is_import(line: str) -> bool:
@@ -97,7 +103,7 @@ def _maker(method: Method, in_torch: bool) -> tuple[str, list[str]]:
     module, _, attribute = name.rpartition(":")
     if module == "torch.optim":
         return f"torch.optim.{attribute}", []
-    imports = [f"from {module} import {attribute.partition('.')[0]}"]
+    imports = [f"from {module} import {attribute.partition('.')[0]}"] * (not module.startswith(LIVE_MODULE))
     if method.packs:
         return f"optimizer_class({attribute})", [*imports, "from stepsweep.optimizers import optimizer_class"]
     return attribute, imports

@@ -10,12 +10,13 @@ from ...sweeps.analysis.comparison import compare
 from ...sweeps.charts.drawings import ChartName, draw
 from ...sweeps.charts.images import ImageFormat, image_of
 from ...sweeps.comparisons import Comparison
+from ...sweeps.planning.widths import is_own_loop
 from ...sweeps.results import Results
 from ...sweeps.snippets import to_pytorch
 from ...workers.bounded import Cap, run_bounded
 from ..sweeps import actions, exports, views
 from ..sweeps.latex import to_latex
-from ..sweeps.scoring import results_of, sweep_runs, view_of
+from ..sweeps.scoring import results_of, stored_runs, sweep_runs, view_of
 from ..web.report import report_of
 from .access import Service
 
@@ -77,6 +78,9 @@ def export(
     if format == "pytorch":
         return Response(to_pytorch(plan, results_of(context, sweep_id, **view)), 200, headers, media_type)
     metric, runs = view_of(plan, view).metric, exports.runs_in_parts(context, sweep_id, plan)
+    if any(is_own_loop(setting.problem) for setting in plan.settings):  # Their initial scores follow from all runs.
+        with context.database.read() as session:
+            runs = iter([stored_runs(session, sweep_id, plan)])
     if format == "csv":
         return StreamingResponse(exports.to_csv(plan, metric, runs), 200, headers, media_type)
     return Response(exports.to_parquet(plan, metric, runs), 200, headers, media_type)

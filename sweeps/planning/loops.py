@@ -7,6 +7,7 @@ from ..errors import InputError
 from ..models import definition_of
 from ..models.loop import GIVEN, OWN_OPTIMIZER, Call, Loop, LoopKeys
 from ..plan import Method, Plan, Setting
+from ..problem import Problem
 
 
 class _CatalogOnTasks:
@@ -41,13 +42,20 @@ def catalog_on(settings: list[Setting], catalog: Catalog) -> Catalog:
     return cast(Catalog, _CatalogOnTasks(catalog, loops))
 
 
+def makes_own_optimizer(problem: Problem, method: Method) -> bool:
+    """Then the method's name and options are only passed on to the user's code."""
+    loop = definition_of(problem.task.model)
+    return isinstance(loop, Loop) and (
+        method.optimizer == OWN_OPTIMIZER or not loop.makes_optimizers(Call.of(problem.task))
+    )
+
+
 def check_call(plan: Plan, method: Method) -> None:
     """That each run of the method will have all that its loop needs."""
     task = plan.problem_of(method).task
     if not isinstance(loop := definition_of(task.model), Loop):
         return
-    call = Call.of(task)
-    is_made = loop.makes_optimizers(call) and method.optimizer != OWN_OPTIMIZER
+    call, is_made = Call.of(task), not makes_own_optimizer(plan.problem_of(method), method)
     passed_on = () if is_made else (*method.options, *method.space)
     for name in {*call.needs} - {*GIVEN, *LoopKeys.of(task).options, *passed_on}:
         raise InputError("task.options", f"the {loop.name} needs a value for `{name}`")

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from ...sweeps.catalog import LIVE_MODULE
 from ...sweeps.errors import InputError
 
 MAX_SOURCE_BYTES = 20 << 20
@@ -59,7 +60,7 @@ class Snapshot(BaseModel):
         """Copy a file, or an installed package, with the neighbours that it imports. Returns its module's name."""
         if location.endswith(LIVE_SUFFIX):
             content = Path(location).read_bytes()
-            name = f"live_{hashlib.sha256(content).hexdigest()[:16]}"
+            name = f"{LIVE_MODULE}{hashlib.sha256(content).hexdigest()[:16]}"
             self.pickles[name], self.folder = base64.b64encode(content).decode(), self.folder or str(Path.cwd())
         elif location.endswith(".py"):
             path = Path(location).absolute()

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from apis import TOKEN, api_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,6 +58,14 @@ def test_auto_finds_the_best_step_size(direct, script):
 def test_a_first_point_counts_only_if_no_step_size_changes_it(direct, script, first, reference):
     results = direct.results(task=script(f"echo val loss {first}; echo val loss 2"), lr=[3, 30], seeds=1)
     assert (results.settings[0].reference and results.settings[0].reference.score) == reference
+
+
+def test_exports_have_the_first_point_and_no_made_up_optimizer(make_direct, script):
+    direct, task = make_direct(token=TOKEN), script("echo val loss 9; echo val loss $1", "{optimizer}")
+    path = f"sweeps/{direct.results(task=task, optimizers='adam', lr=[0.1, 5], seeds=1).id}/export"
+    table, code = (api_of(direct).get(path, params={"format": each}).text for each in ("csv", "pytorch"))
+    assert [float(row["initial"]) for row in csv.DictReader(table.lstrip("\ufeff").splitlines())] == [9, 9]
+    assert "settings = {'lr': " in code and "torch" not in code
 
 
 def test_output_as_scripts_print_it(direct, script):
