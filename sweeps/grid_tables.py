@@ -86,10 +86,11 @@ def transfer_tables(results: Results) -> list[TextTable]:
     axes = list(dict.fromkeys(axis for each in transfers for axis in each.optima[0].axes))
     sources = sorted({each.law.intervals_from for each in transfers if each.law and each.law.intervals_from})
     notes = [f"{each.title}: {note}." for each in transfers for note in each.notes]
+    metric = results.as_for(results.methods).metric
     explanation = [
         "The best step size goes as each axis to the power given.",
         *[f"In brackets, 95% intervals from the {' or the '.join(sources)}."] * bool(sources),
-        f"Cost of reuse: how much worse {results.metric} is in the largest setting at the smallest's best step size.",
+        f"Cost of reuse: how much worse {metric} is in the largest setting at the smallest's best step size.",
         *notes[:MOST_NOTES],
         *[f"The results document has {len(notes) - MOST_NOTES:,} more notes."] * (len(notes) > MOST_NOTES),
     ]

@@ -42,6 +42,12 @@ def snippet(plan: Plan, result: MethodResult) -> str:
     make = _muon if method.optimizer == _MUON and budget else _optimizer
     lines = ["import torch", *make(method, dict(result.options), lr, problem)]
     lines += _scheduler(problem.lr_schedule, problem.steps, has_two=method.optimizer == _MUON)
+    if getattr(problem.task, "parametrization", None) == "mup":
+        lines = [
+            "# Under μP each layer has its own factor on this step size, so one plain optimizer would be wrong.",
+            "# docs/language-models.md has the factors.",
+            f"lr = {lr!r}",
+        ]
     if problem.clip_norm:
         lines.append(f"# Before each step: torch.nn.utils.clip_grad_norm_(model.parameters(), {problem.clip_norm!r})")
     imports = sorted(filter(_is_import, lines), key=lambda line: (line.startswith("from"), line))

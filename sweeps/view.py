@@ -16,7 +16,7 @@ class View(BaseModel):
     target: float | None
     aggregate: Literal["mean", "median"]
     within: float | None = None
-    overrides: tuple[str, ...] = Field((), exclude=True)
+    overrides: tuple[str, ...] = Field(default=(), exclude=True)
     """The keys that the reader has changed, which then hold in every setting."""
 
     def in_setting(self, own: Mapping[str, Any]) -> "View":

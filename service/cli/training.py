@@ -118,7 +118,8 @@ def check(spec: SpecFile, as_json: Json = False) -> None:
     output.out.print()
     output.print_table(PLAN_HEADINGS, plan_rows(plan))
     about = "About " * checked.estimated
-    output.say(f"\n{about}{checked.runs:,} runs over {len(plan.seeds)} seeds, scored by {plan.view.metric}.", "bold")
+    metrics = " and ".join(dict.fromkeys(plan.view.in_setting(each.view).metric for each in plan.settings))
+    output.say(f"\n{about}{checked.runs:,} runs over {len(plan.seeds)} seeds, scored by {metrics}.", "bold")
 
 
 @commands.command(rich_help_panel=PANEL)

@@ -44,6 +44,7 @@ def transfer_section(results: Results, cut: Slice, log: bool) -> Section:
     optima = {each.method: (each, transfer) for transfer in results.transfer for each in transfer.optima}
     lines = [(name, line) for name, line in cut.lines.items() if any(method.curve for method in line)]
     drawn = [method for _, line in lines[:MOST_LINES] for method in line]
+    results = results.as_for(drawn)
     scores = _score_range(results, drawn) if drawn else []
     return Section(
         cut,

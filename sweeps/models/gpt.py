@@ -49,7 +49,7 @@ class GptKeys(ParametrizationKeys, DropoutKeys, SplitKeys):
 class Windows(NamedTuple):
     """The rows of a text: `context` tokens and the one after them, starting every `stride` tokens."""
 
-    count: int
+    rows: int
     stride: int
 
     @classmethod
@@ -109,17 +109,14 @@ class Gpt(Model):
             catalog.allow_encoder(keys.tokenizer, "task.tokenizer")
         datasets = {"train": text} | {"val" if part == "validation" else part: each for part, each in others.items()}
         columns = {split: _text_column(each, keys) for split, each in datasets.items()}
-        task = ResolvedTask(
-            model=name,
-            **keys.model_dump(exclude={"data", "validation", "test", "text_column"}),
-            **sources.fields,
-            # Each table's column, and whether its rows are texts of their own or pieces of one.
-            texts={each.table: [columns[split].name, each.format != "text"] for split, each in datasets.items()},
-        )
+        # Each table's column, and whether its rows are texts of their own or pieces of one.
+        texts = {each.table: [columns[split].name, each.format != "text"] for split, each in datasets.items()}
+        own = keys.model_dump(exclude={"data", "validation", "test", "text_column"}) | {"texts": texts}
+        task = ResolvedTask(model=name, **own, **sources.fields)
         tokens = {split: _token_count(each, columns[split], keys) for split, each in datasets.items()}
         tokens |= {split: len(stretch) for split, stretch in stretches(tokens["train"], task).items()}
         windows = {split: Windows.of(split, tokens[split], keys) for split in _SPLIT_NAMES if split in tokens}
-        rows = {split: each.count for split, each in windows.items()}
+        rows = {split: each.rows for split, each in windows.items()}
         extent = Extent(
             rows=rows["train"],
             validation_rows=rows.get("val", 0),
@@ -186,7 +183,7 @@ def _size(keys: GptKeys) -> dict[str, Any]:
 def _notes(windows: dict[str, Windows], keys: GptKeys) -> list[str]:
     estimate = f"token counts, and so epochs, are estimated at {_BYTES_IN_A_TOKEN} bytes for each token"
     return [estimate] * (keys.tokenizer not in OWN_TOKENIZERS) + [
-        f"the {_SPLIT_NAMES[split]} metrics are from {each.count:,} evenly spaced rows of that text"
+        f"the {_SPLIT_NAMES[split]} metrics are from {each.rows:,} evenly spaced rows of that text"
         for split, each in windows.items()
         if each.stride > keys.context
     ]

@@ -325,3 +325,26 @@ def test_past_runs_are_imported_and_predict_a_larger_size(page, tmp_path):
     page.set_viewport_size({"width": 390, "height": 800})
     look(page, "transfer")
     assert page.request.get("/api/v1/sweeps?search=past").json()["total"] == 1
+
+
+def test_a_suite_shows_each_task_by_its_own_metric_and_a_run_its_norms(page, server, tmp_path):
+    (tmp_path / "tale.txt").write_text("Once upon a time there was a tale that began again. " * 40)
+    tasks = [
+        {"name": "net", "model": "mlp", "data": "synthetic", "validation": 0.2, "metric": "val_accuracy"},
+        {"name": "text", "model": "gpt", "data": str(tmp_path / "tale.txt"), "layers": 1, "width": 16, "context": 8},
+    ]
+    spec = {"tasks": tasks, "optimizers": ["kate", "adamw"], "lr": [1e-3, 1e-2, 0.1, 1], "seeds": 1, "steps": 60}
+    sweep_id = server.client.run(spec).id
+    page.goto(f"/sweeps/{sweep_id}")
+    expect(page.locator("#ranking")).to_contain_text("Target: val_accuracy ≥")
+    page.get_by_role("combobox", name="Setting").select_option("1")
+    expect(page.locator("#ranking")).to_contain_text("within 1% of the best score")
+    expect(page.get_by_role("spinbutton", name="Within")).to_have_value("0.01")
+    expect(page.locator("#chart-sensitivity")).to_contain_text("val_loss")
+    look(page, "suite")
+    page.get_by_role("link", name="Seed 0").click()
+    expect(page.locator("main")).to_contain_text(re.compile("val_perplexity.*Gradient norm", re.DOTALL))
+    look(page, "norms")
+    page.goto(f"/new?clone={sweep_id}")
+    expect(page.get_by_label("Spec as YAML")).to_have_value(re.compile("tasks:"))
+    expect(page.locator("#outlook")).to_contain_text("scored by val_accuracy and val_loss")

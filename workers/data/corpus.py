@@ -40,7 +40,7 @@ def load_corpus(task: ResolvedTask, fetch: Fetch) -> Corpus:
     tables = [_Table(fetch(name), *how) for name, how in _texts_of(task).items()]
     if sum(table.bytes for table in tables) < MAPPED_FROM_BYTES:
         index = _write(tables, tokenizer, memory := io.BytesIO())
-        tokens = np.frombuffer(memory.getbuffer(), _type_for(index["vocabulary"]))
+        tokens: np.ndarray = np.frombuffer(memory.getbuffer(), _type_for(index["vocabulary"]))
     else:
         key = hashlib.sha256(json.dumps([_texts_of(task), tokenizer.identity]).encode()).hexdigest()
         tokens, index = _mapped(token_folder() / key, tables, tokenizer)
@@ -86,7 +86,7 @@ def _write(tables: list[_Table], tokenizer: Tokenizer, file: BinaryIO) -> dict[s
     vocabulary, ends, written = tokenizer.fit(texts for table in tables for texts in table), [], 0
     for table in tables:
         for texts in table:
-            tokens = tokenizer.encode(texts).astype(_type_for(vocabulary))
+            tokens: np.ndarray = tokenizer.encode(texts).astype(_type_for(vocabulary))
             file.write(tokens.data)
             written += len(tokens)
         ends.append(written)

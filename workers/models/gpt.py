@@ -23,7 +23,7 @@ _TOKENS_COUNTED_AT_ONCE = 1 << 22
 
 def build(task: ResolvedTask, fetch: Fetch, device: str) -> Task:
     corpus, keys = load_corpus(task, fetch), GptKeys.of(task)
-    splits, constant = {}, {}
+    splits, constant = {}, dict[str, float]()
     for split, tokens in corpus.splits.items():
         windows = Windows.of(split, len(tokens), keys)
         splits[split] = window_rows(tokens, windows, keys.context, torch.device(device))
@@ -43,8 +43,8 @@ def build(task: ResolvedTask, fetch: Fetch, device: str) -> Task:
 
 def _entropy_of_targets(tokens: np.ndarray, windows: Windows, context: int) -> float:
     """What predicting each token by its frequency scores. Of a long text, on evenly spaced rows."""
-    every = -(-windows.count * context // _TOKENS_COUNTED_AT_ONCE)
-    starts = np.arange(0, windows.count, every) * windows.stride
+    every = -(-windows.rows * context // _TOKENS_COUNTED_AT_ONCE)
+    starts = np.arange(0, windows.rows, every) * windows.stride
     counts = np.bincount(np.lib.stride_tricks.sliding_window_view(tokens[1:], context)[starts].ravel())
     shares = counts[counts > 0] / counts.sum()
     return float(-shares @ np.log(shares))

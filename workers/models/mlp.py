@@ -41,13 +41,14 @@ def _rescale(layers: list[nn.Linear], widenings: list[tuple[float, float]]) -> N
     """torch draws both weights and biases in proportion to 1/√inputs. μP wants 1/inputs at the output, and biases of
     one size."""
     for layer, (of_input, _) in zip(layers, widenings, strict=True):
-        layer.bias *= of_input**0.5
+        layer.bias.mul_(of_input**0.5)
     layers[-1].weight /= widenings[-1][0] ** 0.5
 
 
 def _lr_scales(keys: MlpKeys, family: Family) -> dict[str, float]:
     """Table 3 of arXiv:2203.03466, the form of μP that leaves the forward pass as it is."""
-    scales, modules_in_layer = {}, 2 + keys.batch_norm + bool(keys.dropout)
+    scales: dict[str, float] = {}
+    modules_in_layer = 2 + keys.batch_norm + bool(keys.dropout)
     for layer, (of_input, of_output) in enumerate(_widenings(keys)):
         at, of_vectors = layer * modules_in_layer, of_output if family == "sgd" else 1.0
         scales |= {f"{at}.weight": of_vectors / of_input, f"{at}.bias": of_vectors}

@@ -5,7 +5,9 @@ import pytest
 import torch
 
 from stepsweep.optimizers import RULES
+from stepsweep.service.sweeps.views import provenance
 from stepsweep.sweeps.errors import InputError
+from stepsweep.sweeps.snippets import to_pytorch
 from stepsweep.workers.engines.eager import EagerEngine
 from stepsweep.workers.models import build_task
 
@@ -109,3 +111,9 @@ def test_other_optimizers_are_refused_with_a_reason(direct, inspects_here, task_
         InputError, match=rf"optimizers\[1\]: .*not defined for {optimizer}: .*{reason}.* It is for sgd"
     ):
         direct.submit(task=task_at("mlp", 64, "mup"), optimizers=["adam", optimizer])
+
+
+def test_no_plain_optimizer_is_offered_to_paste(direct, task_at):
+    results = direct.results(task=task_at("mlp", 64, "mup"), optimizers=["adam"], lr=[0.01, 0.1], seeds=1, steps=30)
+    text = to_pytorch(provenance(direct.context, results.id).plan, results)
+    assert "Under μP" in text and "torch.optim" not in text

@@ -150,7 +150,7 @@ def _of_function(
     make: Callable[..., Any], model: Single, lr: float, options: dict[str, Any], members: list[Any]
 ) -> Any:
     """The function sees the model alone, and may make groups of its own, which the spec's then divide."""
-    optimizer = make(model.learner.model, lr, **options)
+    optimizer = make(model.learner.model, lr=lr, **options)
     if not isinstance(optimizer, torch.optim.Optimizer):
         raise TypeError(f"an optimizer function must return a torch.optim.Optimizer, not {type(optimizer).__name__}")
     in_model = set(map(id, model.learner.model.parameters()))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 from torch import Tensor
@@ -38,11 +38,11 @@ class NormMeter:
         """Where clipping leaves the norm that it found."""
         self.wants_gradient, self._measured_after = False, 0
 
+    def around(self, step: int) -> AbstractContextManager[None]:
+        return self._measuring(step) if step in self._steps else nullcontext()
+
     @contextmanager
-    def around(self, step: int) -> Iterator[None]:
-        if step not in self._steps:
-            yield
-            return
+    def _measuring(self, step: int) -> Iterator[None]:
         weights, runs = [each.detach() for each in self._model.weights], self._model.runs
         before, size = [each.clone() for each in weights], total_norm(weights, runs)
         self.wants_gradient = not self._clips
