@@ -89,10 +89,6 @@ def leaderboard(results):
     return table(["Method", *(each.axes["task"] for each in results.settings), "Mean rank"], rows)
 
 
-def defaults(client, folder):
-    return leaderboard(client.run(spec_in("../suite.yaml")))
-
-
 def deltas(client, folder):
     varied = {"optimizers": ["kate"], "grid": {"optimizer.delta": DELTAS}, "lr": {"min": 1e-5, "max": 1e3}, "seeds": 1}
     suites = on_networks(spec_in("../suite.yaml")) | {"name": "delta"}, spec_in("held_out.yaml")
@@ -115,6 +111,6 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else "language-models")
     folder.mkdir(parents=True, exist_ok=True)
     with Client() as client:
-        tables = "\n".join(each(client, folder) for each in (widths, defaults, deltas, tuned))
+        tables = "\n".join(each(client, folder) for each in (widths, deltas, tuned))
     (folder / "tables.md").write_text(tables, encoding="utf-8")
     print(f"{tables}\nFigures and tables are in {folder}")

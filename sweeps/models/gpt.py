@@ -111,7 +111,8 @@ class Gpt(Model):
         columns = {split: _text_column(each, keys) for split, each in datasets.items()}
         # Each table's column, and whether its rows are texts of their own or pieces of one.
         texts = {each.table: [columns[split].name, each.format != "text"] for split, each in datasets.items()}
-        own = keys.model_dump(exclude={"data", "validation", "test", "text_column"}) | {"texts": texts}
+        own = keys.model_dump(exclude={"data", "validation", "test", "text_column"})
+        own["texts"] = texts
         task = ResolvedTask(model=name, **own, **sources.fields)
         tokens = {split: _token_count(each, columns[split], keys) for split, each in datasets.items()}
         tokens |= {split: len(stretch) for split, stretch in stretches(tokens["train"], task).items()}
