@@ -8,6 +8,12 @@ from .problem import Extent, Frozen, Options
 
 # How the name of a module starts that holds objects from a notebook, and that no file defines.
 LIVE_MODULE = "__live_"
+LIVE_SUFFIX = ".pickle"
+
+
+def shown_name(reference: str) -> str:
+    """A live object goes by its own name, without the temporary file that carried it."""
+    return reference.rpartition(f"{LIVE_SUFFIX}:")[2]
 
 
 class OptimizerInfo(Frozen):

@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from ...optimizers import Rule
+from ...sweeps.catalog import LIVE_SUFFIX
 from ...sweeps.errors import InputError
 from ...sweeps.spec.fields import key_of
 from ...workers.plugins.signatures import is_loop
-from ...workers.plugins.snapshot import LIVE_SUFFIX
 from ...workers.task import Task
 
 MAX_PICKLED_BYTES = 256 << 20
@@ -51,7 +51,7 @@ def _task(task: Any) -> Any:
 
 def _task_key(key: str, value: Any) -> Any:
     if isinstance(value, Task):
-        return _code(lambda: value, "task", "task")
+        return _code(lambda: value, _name_of(value.model) if isinstance(value.model, type) else "task", "task")
     if hasattr(value, "state_dict"):
         raise InputError("task", "a module alone is not a task; pass Task(lambda: MyModel(), data, loss)")
     if key in ("model", "function") and callable(value):

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from ..catalog import Catalog
+from ..catalog import Catalog, shown_name
 from ..errors import InputError, unknown
 from ..problem import ResolvedTask
 from ..spec.fields import ONE_LINE
@@ -25,7 +25,8 @@ class Function(Loop):
     def describe(self, name: str, keys: FunctionKeys, catalog: Catalog) -> Description:
         if not keys.function:
             raise InputError("task.function", "is required")
-        found, title = catalog.function(keys.function, keys.shared_disk), keys.function.rpartition("/")[2]
+        found = catalog.function(keys.function, keys.shared_disk)
+        title = shown_name(keys.function).rpartition("/")[2]
         if not {"lr", "optimizer"} & {*found.takes}:
             raise InputError("task.function", f"{title} must have a parameter called `lr` or `optimizer`")
         for option in () if found.open_ended else keys.options.keys() - {*found.takes, *GIVEN}:

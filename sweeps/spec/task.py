@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field, create_model, model_validator
 
+from ..catalog import shown_name
 from ..errors import InputError, listing
 from ..models import MODELS, PLUGIN
 from ..models.command import MODEL as COMMAND
@@ -48,8 +49,8 @@ class TaskSpec(_EveryKey):
         if self.command:
             return " ".join(self.command.partition(" -")[0].partition("{")[0].split()) or self.model
         if self.function:
-            return self.function.rpartition("/")[2]
-        return " on ".join(filter(None, [self.model, (self.data or "").partition("@")[0]]))
+            return shown_name(self.function).rpartition("/")[2]
+        return " on ".join(filter(None, [shown_name(self.model), (self.data or "").partition("@")[0]]))
 
     def keys_for(self, model: Model) -> Keys:
         own = model.keys.model_fields

@@ -13,11 +13,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ...sweeps.catalog import LIVE_MODULE
+from ...sweeps.catalog import LIVE_MODULE, LIVE_SUFFIX
 from ...sweeps.errors import InputError
 
 MAX_SOURCE_BYTES = 20 << 20
-LIVE_SUFFIX = ".pickle"
 
 
 class Module(BaseModel):
