@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import ExitStack, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -23,21 +23,9 @@ from stepsweep.optimizers import KATE
 from stepsweep.workers.engines.lanes.device import gpu_name, torch_build
 
 from .bench import Bench
-from .networks import job_for
+from .networks import Work, job_for
 from .peers.models import PlainResNet18
 from .timing import HEADER, Contender, check_agreement, measure, row
-
-
-class Work(NamedTuple):
-    title: str
-    task: dict[str, Any]
-    lr: tuple[float, float, int]
-    seeds: int
-    steps: int
-    batch_size: int
-    targets: tuple[float, float]
-    """Against the plain loop and the tuned one."""
-
 
 CIFAR = {"data": "cifar10", "train_rows": 10_000}
 SMALL_GPT = {"model": "gpt", "data": "shakespeare", "layers": 4, "heads": 4, "width": 128, "context": 64}

@@ -21,7 +21,8 @@ class Work(NamedTuple):
     seeds: int
     steps: int
     batch_size: int
-    target: float
+    targets: tuple[float, float | None]
+    """Against the plain loop and the tuned one."""
 
 
 DIGITS = {"model": "mlp", "data": "digits", "hidden": 64}
@@ -32,14 +33,14 @@ RESNET = {"model": "resnet18", "data": "cifar10", "train_rows": 64}
 BERT = {"model": "bert", "data": "emotion", "train_rows": 32, "pretrained": "google-bert/bert-base-cased"}
 
 WORKS = {
-    "digits": Work("MLP 64-64-10 on digits", DIGITS, (1e-5, 0.1, 17), 4, 2000, 32, 6),
-    "mnist": Work("MLP 784-128-10 on MNIST", MNIST, (1e-5, 1e-2, 8), 2, 1000, 64, 1.5),
-    "cnn": Work("CNN on CIFAR-10", CNN, (1e-4, 1e-3, 2), 1, 300, 64, 1.5),
-    "resnet18": Work("ResNet18 on CIFAR-10, batch 32", RESNET, (1e-6, 2e-6, 2), 1, 29, 32, 1.25),
+    "digits": Work("MLP 64-64-10 on digits", DIGITS, (1e-5, 0.1, 17), 4, 2000, 32, (6, None)),
+    "mnist": Work("MLP 784-128-10 on MNIST", MNIST, (1e-5, 1e-2, 8), 2, 1000, 64, (1.5, None)),
+    "cnn": Work("CNN on CIFAR-10", CNN, (1e-4, 1e-3, 2), 1, 300, 64, (1.5, None)),
+    "resnet18": Work("ResNet18 on CIFAR-10, batch 32", RESNET, (1e-6, 2e-6, 2), 1, 29, 32, (1.25, None)),
     "resnet18-128": Work(
-        "ResNet18 on CIFAR-10, batch 128", RESNET | {"train_rows": 128}, (1e-6, 2e-6, 2), 1, 10, 128, 1.25
+        "ResNet18 on CIFAR-10, batch 128", RESNET | {"train_rows": 128}, (1e-6, 2e-6, 2), 1, 10, 128, (1.25, None)
     ),
-    "bert": Work("BERT on emotion", BERT, (1e-6, 2e-6, 2), 1, 15, 16, 1.25),
+    "bert": Work("BERT on emotion", BERT, (1e-6, 2e-6, 2), 1, 15, 16, (1.25, None)),
 }
 
 
@@ -79,7 +80,7 @@ def compare(bench: Bench, name: str) -> None:
         contenders += [service.contender(spec | {"precision": "bfloat16"})] if has_bfloat16 else []
         ours, plain, tuned, *low = measure(*contenders, repeats=bench.repeats)
     check_agreement(ours[1], plain[1], 0.05)
-    row(work.title, "plain loops", ours[0], plain[0], work.target)
+    row(work.title, "plain loops", ours[0], plain[0], work.targets[0])
     row(work.title, "loops with fused Adam" + " and channels-last" * (model in ("cnn", "resnet18")), ours[0], tuned[0])
     for times, losses in low:
         check_agreement(losses, plain[1], 0.15)

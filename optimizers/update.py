@@ -83,27 +83,26 @@ def _fusable(parameters: Sequence[Tensors], runs: int) -> tuple[tuple[int, ...],
     """
     if any(type(each["w"]) not in _PLAIN_TENSORS for each in parameters):
         return (), ()
-    places = (
-        runs,
-        *[
-            (
-                each["w"].dtype,
-                each["w"].nbytes,
-                each["w"].stride(),
-                each["g"].stride(),
-                *map(Tensor.data_ptr, each.values()),
-            )
-            for each in parameters
-        ],
-    )
-    if (known := _known_places.get(places)) is None:
+    places = [_place_of(each) for each in parameters]
+    if (known := _known_places.get(key := (runs, *places))) is None:
         flat = [at for at, each in enumerate(parameters) if _is_flat(each)]
         positions = tuple(at for at in flat if parameters[at]["w"].dtype is parameters[flat[0]]["w"].dtype)
-        known = positions, tuple((parameters[at]["w"].numel() // runs, *places[1 + at][4:]) for at in positions)
+        known = positions, tuple((parameters[at]["w"].numel() // runs, *places[at][4:]) for at in positions)
         if len(_known_places) >= _MOST_PLACES_KNOWN:
             _known_places.clear()
-        _known_places[places] = known
+        _known_places[key] = known
     return known
+
+
+def _place_of(tensors: Tensors) -> tuple[Any, ...]:
+    weights = tensors["w"]
+    return (
+        weights.dtype,
+        weights.nbytes,
+        weights.stride(),
+        tensors["g"].stride(),
+        *map(Tensor.data_ptr, tensors.values()),
+    )
 
 
 @lru_cache(maxsize=256)

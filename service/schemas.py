@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from ..sweeps.comparisons import Comparison
 from ..sweeps.errors import Mistake
-from ..sweeps.plan import Options, Plan
+from ..sweeps.plan import Plan
+from ..sweeps.problem import Options
 from ..sweeps.protocol import Curve, Metrics, Node, RunStatus, Stage
 from ..sweeps.results import State
 from ..sweeps.spec.fields import Document, Name, Number

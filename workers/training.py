@@ -13,7 +13,7 @@ import numpy as np
 
 from ..sweeps.errors import InputError
 from ..sweeps.protocol import Curve, Measures, Metrics, Outcome, Pack, PackReport, RunStatus
-from .engines.interface import AT_START, DeviceSpoiled, Engine, Optimizer, Scores, Trainer, evaluation_steps
+from .engines.interface import AT_START, DeviceSpoiled, Engine, Optimizer, RunMetrics, Trainer, evaluation_steps
 from .progress import note_progress
 from .software import fingerprint
 from .weights import as_file, worth_sending
@@ -31,11 +31,11 @@ def failure_of(error: BaseException) -> Outcome:
     )
 
 
-def _metrics_of(scores: Scores, run: int) -> Metrics:
+def _metrics_of(scores: RunMetrics, run: int) -> Metrics:
     return {name: value if math.isfinite(value := float(values[run])) else None for name, values in scores.items()}
 
 
-def _add_points(curves: list[Curve], step: int, scores: Scores) -> None:
+def _add_points(curves: list[Curve], step: int, scores: RunMetrics) -> None:
     """A curve may have series that the initial scores lack, such as the gradient's norm."""
     for name, values in scores.items():
         own, is_at_start = name.removeprefix(AT_START), name.startswith(AT_START)
@@ -49,7 +49,7 @@ def _add_points(curves: list[Curve], step: int, scores: Scores) -> None:
         curve["step"].append(step)
 
 
-def _has_finite_losses(scores: Scores) -> np.ndarray:
+def _has_finite_losses(scores: RunMetrics) -> np.ndarray:
     return np.isfinite(scores["train_loss"]) & np.isfinite(scores.get("val_loss", 0.0))
 
 
@@ -95,7 +95,7 @@ class PackTraining:
         self._progress = _Progress([Outcome("pending")] * count, groups)
         self._trainer: Trainer | None = None
         self._saved_state: Any = None
-        self._due_scores: list[Callable[[], Scores]] = []
+        self._due_scores: list[Callable[[], RunMetrics]] = []
         if pack.checkpoint and pack.checkpoint.startswith(fingerprint().encode()):
             self._progress, self._saved_state = pickle.loads(memoryview(pack.checkpoint)[len(fingerprint()) :])
 

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from ..models import definition_of
 from ..plan import Method, Plan, Setting
+from ..planning.widths import is_own_loop
 from ..protocol import Run
 from ..results import (
     ACTIVE_STATES,
@@ -83,7 +84,7 @@ def _methods(
 
     def result(index: int, method: Method, runs: list[Run], its: Scores, its_targets: Targets) -> MethodResult:
         test_metric, has_best = metric_on_test(plan, its.view), its.has_points and not its.all_diverged
-        failed = sum(run.status == "failed" for run in runs)
+        failed, problem = sum(run.status == "failed" for run in runs), plan.problem_of(method)
         return MethodResult(
             index=index,
             label=method.label,
@@ -92,7 +93,7 @@ def _methods(
             axes=method.axes,
             own_axes={name: at for name, at in method.axes.items() if name not in plan.settings[method.setting].axes},
             setting=method.setting,
-            lr_schedule=None if plan.is_imported else plan.problem_of(method).lr_schedule.kind,
+            lr_schedule=None if plan.is_imported or is_own_loop(problem) else problem.lr_schedule.kind,
             **(figures_of(its, its_targets, swept if method.auto else None) if its.has_points else {}),
             test=score_on_test(its, runs, test_metric) if test_metric and has_best else None,
             flags=flags_of(

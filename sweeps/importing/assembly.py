@@ -25,14 +25,14 @@ _GAINS = r"acc|accuracy|f1|auc|auroc|bleu|rouge\w*|reward|return|precision|recal
 _TAKEN = ("label", "optimizer", "lr", "seed", "status", "initial", "step")
 
 
-class Imported(NamedTuple):
+class ImportedSweep(NamedTuple):
     plan: Plan
     runs: list[Run]
     errors: list[str | None]
     """For each run, why it counts as failed."""
 
 
-def assemble(columns: Columns, request: ImportRequest, file_notes: list[str]) -> Imported:
+def assemble(columns: Columns, request: ImportRequest, file_notes: list[str]) -> ImportedSweep:
     roles, notes = Roles.of(request, columns), [f"{note[0].upper()}{note[1:]}." for note in file_notes]
     sign, runs = _sign(request, roles.metric), past_runs(columns, roles, notes)
     if (count := len(by_curve(runs))) > MAX_METHODS:
@@ -54,7 +54,7 @@ def assemble(columns: Columns, request: ImportRequest, file_notes: list[str]) ->
     names = _names([roles.metric, *roles.axes, *roles.best_over])
     plan = _plan(curves, roles, names, request, summary, notes)
     placed = [(index, run) for index, curve in enumerate(curves) for run in sorted(curve, key=lambda run: run.lr)]
-    return Imported(
+    return ImportedSweep(
         plan,
         [_run(index, run, names, roles, request, is_pooled) for index, run in placed],
         [run.why_failed and f"Row {run.row + 1} of {request.filename} has {run.why_failed}." for _, run in placed],

@@ -9,21 +9,21 @@ from ..errors import InputError, listing
 from .columns import Columns
 from .past_runs import NO_VALUE, PastRun, Roles, counted
 
-Point = list[PastRun]
+PastPoint = list[PastRun]
 
 
-def _grouped(runs: list[PastRun], key: Callable[[PastRun], Hashable]) -> list[Point]:
-    groups: defaultdict[Hashable, Point] = defaultdict(list)
+def _grouped(runs: list[PastRun], key: Callable[[PastRun], Hashable]) -> list[PastPoint]:
+    groups: defaultdict[Hashable, PastPoint] = defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)
     return list(groups.values())
 
 
-def points_of(runs: list[PastRun]) -> list[Point]:
+def points_of(runs: list[PastRun]) -> list[PastPoint]:
     return _grouped(runs, lambda run: (run.label, run.axes, run.lr))
 
 
-def check_alike(points: list[Point], columns: Columns, roles: Roles, average: bool, notes: list[str]) -> None:
+def check_alike(points: list[PastPoint], columns: Columns, roles: Roles, average: bool, notes: list[str]) -> None:
     """A mean over two model sizes is no score of either, so it has to be asked for."""
     repeats = [each for point in points for each in _grouped(point, lambda run: run.choices) if len(each) > 1]
     differing = [
@@ -43,10 +43,10 @@ def check_alike(points: list[Point], columns: Columns, roles: Roles, average: bo
         notes.append(f"Scores are averaged over {names}.")
 
 
-def best_choice(point: Point, sign: float) -> Point:
+def best_choice(point: PastPoint, sign: float) -> PastPoint:
     """The runs with the `best_over` values that diverge least often and then score best."""
 
-    def badness(runs: Point) -> tuple[float, float]:
+    def badness(runs: PastPoint) -> tuple[float, float]:
         scores = [sign * (run.score or 0) for run in runs if run.status == "finished"]
         diverged = sum(run.status == "diverged" for run in runs)
         if not scores:
@@ -56,7 +56,7 @@ def best_choice(point: Point, sign: float) -> Point:
     return min(_grouped(point, lambda run: run.choices), key=badness)
 
 
-def as_seeds(points: list[Point], use_seeds: bool, notes: list[str]) -> list[Point]:
+def as_seeds(points: list[PastPoint], use_seeds: bool, notes: list[str]) -> list[PastPoint]:
     """Gives each run a whole number as its seed, which no other run at its point has."""
     if not use_seeds:
         return _numbered(points, notes)
@@ -75,7 +75,7 @@ def as_seeds(points: list[Point], use_seeds: bool, notes: list[str]) -> list[Poi
     return points
 
 
-def _one_for_each_seed(points: list[Point], notes: list[str]) -> list[Point]:
+def _one_for_each_seed(points: list[PastPoint], notes: list[str]) -> list[PastPoint]:
     if any(run.seed == NO_VALUE for point in points for run in point):
         raise InputError("seed", "some runs have no seed; fill them in, or leave out --seed to take runs as repeats")
     tries = [_grouped(point, lambda run: run.seed) for point in points]
@@ -87,14 +87,14 @@ def _one_for_each_seed(points: list[Point], notes: list[str]) -> list[Point]:
     return [list(map(_merged, point)) for point in tries]
 
 
-def _merged(tries: Point) -> PastRun:
+def _merged(tries: PastPoint) -> PastRun:
     run = min(tries, key=lambda each: ("diverged", "finished", "failed").index(each.status))
     if run.status == "finished":
         run.score = fmean(each.score or 0 for each in tries if each.status == "finished")
     return run
 
 
-def _numbered(points: list[Point], notes: list[str]) -> list[Point]:
+def _numbered(points: list[PastPoint], notes: list[str]) -> list[PastPoint]:
     repeated = [point for point in points if len(point) > 1]
     if repeated and all(len({(run.status, repr(run.score)) for run in point}) == 1 for point in repeated):
         notes.append("Runs at the same step size have the very same score, so each counts once.")

@@ -5,13 +5,13 @@ from pydantic import Field
 
 from ..errors import InputError
 from ..spec.fields import OneOrMany
-from .keys import ImageKeys, LayerKeys, Width
+from .keys import ImageKeys, LayerKeys, LayerSize
 from .layout import Layout
 from .supervised import Supervised
 
 
 class CnnKeys(LayerKeys, ImageKeys):
-    channels: Annotated[list[Width], Field(min_length=1, max_length=8), OneOrMany] = [32, 64]
+    channels: Annotated[list[LayerSize], Field(min_length=1, max_length=8), OneOrMany] = [32, 64]
     """The channels of each block of convolution, ReLU and 2×2 pooling."""
 
 

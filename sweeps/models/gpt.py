@@ -12,7 +12,7 @@ from ..spec.fields import Name, Number, word
 from ..spec.recipe import RecipeKeys, grouped
 from .definition import Description, Model, check_weights
 from .held_out import sources_of
-from .keys import DropoutKeys, ParametrizationKeys, SplitKeys, Width
+from .keys import DropoutKeys, LayerSize, ParametrizationKeys, SplitKeys
 
 OWN_TOKENIZERS = ("characters", "bytes")
 VALIDATION_SHARE = 0.1
@@ -34,7 +34,7 @@ class GptKeys(ParametrizationKeys, DropoutKeys, SplitKeys):
     """The number of transformer blocks."""
     heads: Annotated[int, Field(ge=1, le=1024), Number] = 4
     """Attention heads in each block."""
-    width: Width = 128
+    width: LayerSize = 128
     """The size of each token's vector."""
     context: Annotated[int, Field(ge=1, le=1 << 17), Number] = 64
     """The tokens in one row."""

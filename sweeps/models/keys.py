@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 from ..problem import ResolvedTask
 from ..spec.fields import Count, Distinct, Document, Name, Number, OneOrMany, Seed, Word, as_number, word
 
-Width = Annotated[int, Field(ge=1, le=65_536), Number]
+LayerSize = Annotated[int, Field(ge=1, le=65_536), Number]
 
 
 def _held_out(value: Any) -> Any:
@@ -83,5 +83,5 @@ class LayerKeys(DropoutKeys):
 class ParametrizationKeys(Keys):
     parametrization: Annotated[Literal["standard", "mup"], Word] = "standard"
     """`mup` scales initial weights and step sizes with width, so that the best step size stays put."""
-    base_width: Width = 128
+    base_width: LayerSize = 128
     """For `mup`: the width at which the weights start and move as under `standard`."""

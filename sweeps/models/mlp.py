@@ -6,13 +6,13 @@ from pydantic import Field
 from ..errors import InputError
 from ..problem import Problem
 from ..spec.fields import OneOrMany
-from .keys import LayerKeys, NumberKeys, ParametrizationKeys, Width
+from .keys import LayerKeys, LayerSize, NumberKeys, ParametrizationKeys
 from .layout import Layout
 from .supervised import Supervised
 
 
 class MlpKeys(ParametrizationKeys, LayerKeys, NumberKeys):
-    hidden: Annotated[list[Width], Field(min_length=1, max_length=32), OneOrMany] = [64]
+    hidden: Annotated[list[LayerSize], Field(min_length=1, max_length=32), OneOrMany] = [64]
     """The width of each hidden layer."""
 
 

@@ -1,6 +1,6 @@
 from pydantic import JsonValue
 
-from ..catalog import Catalog
+from ..catalog import Catalog, shown_name
 from ..problem import Problem, ResolvedTask
 from .definition import Description, Model, rows_in_words
 from .keys import Keys
@@ -27,7 +27,7 @@ class Plugin(Model):
             ResolvedTask(model=found.reference, **keys.model_dump()),
             found.extent,
             found.metrics,
-            f"{name}: {found.extent.weights:,} weights, {rows}",
+            f"{shown_name(name)}: {found.extent.weights:,} weights, {rows}",
             found.notes,
             batch_size=found.batch_size,
             digest=found.digest,

@@ -3,12 +3,12 @@ from ..errors import InputError
 from ..problem import Extent, ResolvedTask
 from ..spec.fields import Positive
 from .definition import Description
-from .keys import Keys, Width
+from .keys import Keys, LayerSize
 from .linear import LinearModel
 
 
 class QuadraticKeys(Keys):
-    dimension: Width = 2
+    dimension: LayerSize = 2
     """The number of eigenvalues."""
     mu: Positive = 0.01
     """The smallest eigenvalue."""

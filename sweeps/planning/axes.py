@@ -16,7 +16,7 @@ BUDGET_KEYS = ("steps", "epochs")
 _TASK_KEYS = {name.lower(): name for name in TaskSpec.model_fields}
 
 Path = tuple[str, ...]
-Variant = TypeVar("Variant", bound=Document)
+Varied = TypeVar("Varied", bound=Document)
 
 
 def option_axes(spec: Spec) -> dict[str, list[Any]]:
@@ -45,8 +45,8 @@ def _recipe_keys(document: RecipeKeys) -> dict[str, Any]:
 
 
 def _variants(
-    kind: type[Variant], base: dict[str, Any], axes: Mapping[Path, list[Any]]
-) -> Iterator[tuple[Variant, Options]]:
+    kind: type[Varied], base: dict[str, Any], axes: Mapping[Path, list[Any]]
+) -> Iterator[tuple[Varied, Options]]:
     seen = set()
     for values in product(*axes.values()):
         document = deepcopy(base)

@@ -13,11 +13,11 @@ from stepsweep.sweeps.errors import InputError
 from stepsweep.sweeps.models import MODELS, definition_of
 
 DEFINITION = '''
-from .keys import NumberKeys, Width
+from .keys import NumberKeys, LayerSize
 from .supervised import Supervised
 
 class BottleneckKeys(NumberKeys):
-    neck: Width = 2
+    neck: LayerSize = 2
     """The width of the one hidden layer."""
 
 class Bottleneck(Supervised):

@@ -92,7 +92,7 @@ def test_examples_resolve_and_suit_the_schema(direct, inspects_here, example):
 def test_the_reproduction_writes_its_figures(server, tmp_path):
     env = environment(server.home, url=server.url, token=TOKEN, data_dir=DATA)
     subprocess.run([sys.executable, "-m", "examples.paper.reproduce", tmp_path], cwd=ROOT, env=env, check=True)
-    assert len(list(tmp_path.glob("*.svg"))) == 5
+    assert len(list(tmp_path.glob("*.svg"))) == 6
     assert "2/L = 0.5 | 0.49" in (tmp_path / "tables.md").read_text()
 
 

@@ -12,7 +12,7 @@ from ...sweeps.problem import Precision, Problem
 from ...sweeps.protocol import PackedRun
 from ..allocator import keep_freed_memory
 from ..task import BuiltInTask, Task
-from .interface import Engine, Optimizer, Scores, Trainer
+from .interface import Engine, Optimizer, RunMetrics, Trainer
 from .networks.constant import constant_metrics
 from .networks.randomness import Randomness
 from .networks.scoring import Scorer
@@ -42,7 +42,7 @@ class EagerEngine(Engine):
         baseline = {"baseline": {name: float(value) for name, value in task.baseline.items()}} if task.baseline else {}
         return {"constant": constant_metrics(self.workload, self.scorer), **baseline}
 
-    def initial(self, seed: int) -> tuple[Scores, Scores]:
+    def initial(self, seed: int) -> tuple[RunMetrics, RunMetrics]:
         with Randomness(seed, self.workload.device):
             model = Single(self.workload.learner().eval(), self._autocast)
         whole, sample = (

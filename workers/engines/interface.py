@@ -23,7 +23,7 @@ CLIP_EPSILON = 1e-6
 
 Optimizer = Rule | Callable[..., Any]
 """A rule, a `torch.optim` class, or a function `(model, lr, **options)` that returns an instance of one."""
-Scores = dict[str, np.ndarray]
+RunMetrics = dict[str, np.ndarray]
 """Each metric for each run. `train_loss` is NaN where a weight is not finite."""
 
 
@@ -54,7 +54,7 @@ class Trainer(ABC):
         """Take the next steps. A device may still be at them when this returns."""
 
     @abstractmethod
-    def evaluate(self, for_curve: bool) -> Callable[[], Scores]:
+    def evaluate(self, for_curve: bool) -> Callable[[], RunMetrics]:
         """Start scoring the weights as they are now; for a curve, on a sample. The result waits for the scores."""
 
     @abstractmethod
@@ -100,7 +100,7 @@ class Engine(ABC):
     """Whether it may record steps and replay them, if it can."""
 
     @abstractmethod
-    def initial(self, seed: int) -> tuple[Scores, Scores]:
+    def initial(self, seed: int) -> tuple[RunMetrics, RunMetrics]:
         """Before the first step: on all rows, and on the curve's sample."""
 
     @abstractmethod

@@ -30,7 +30,7 @@ def build(task: ResolvedTask, fetch: Fetch, device: str) -> Task:
         entropy = _entropy_of_targets(tokens, windows, keys.context)
         constant |= {f"{split}_loss": entropy, f"{split}_perplexity": float(np.exp(entropy))}
     return BuiltInTask(
-        partial(Gpt, corpus.vocabulary, keys),
+        partial(Decoder, corpus.vocabulary, keys),
         splits["train"],
         validation=splits.get("val"),
         batch_loss=partial(_loss, keys.z_loss),
@@ -66,7 +66,7 @@ def _lr_scales(keys: GptKeys, family: Family) -> dict[str, float]:
     return {name: hidden if name.endswith(("_in.weight", "_out.weight")) else others for name in weight_names(keys)}
 
 
-class Gpt(nn.Module):
+class Decoder(nn.Module):
     def __init__(self, vocabulary: int, keys: GptKeys) -> None:
         super().__init__()
         self.token_embedding = _embedding(vocabulary, keys.width)

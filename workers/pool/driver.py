@@ -25,7 +25,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ...sweeps.protocol import Node, NodesChanged, Order, PoolEvent, PoolStopped, WorkerGone, WorkerKind
 from . import mailbox
 from .folders import remove_ray_folder
-from .node import running_node
+from .node import connect, running_node
 from .wanted import WantedWorkers
 
 BLOBS_KEPT = 8
@@ -153,13 +153,7 @@ def main(connection: Connection, config: dict[str, Any]) -> None:
         # A driver needs a node on its own machine. In a cluster that is one which offers nothing.
         offers = {"num_cpus": 0, "num_gpus": 0} if address else {"num_cpus": config["cpus"]}
         node = cleanup.enter_context(running_node(folder, address, **offers))
-        ray.init(
-            node.address,
-            _temp_dir=folder,
-            _node_ip_address=node.node_ip_address,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-        )
+        connect(node, folder)
         relay = Relay(connection, config["blob_folder"], is_cluster=bool(address))
         for job in (relay.follow_commands, relay.pass_on_answers, relay.watch_nodes):
             threading.Thread(target=stop_after, args=[job], daemon=True).start()

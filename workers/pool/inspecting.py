@@ -1,6 +1,5 @@
 """A process that has plug-ins inspected on another node. It reserves nothing there, so a busy GPU does not delay it."""
 
-import logging
 import os
 import sys
 from multiprocessing.connection import Connection
@@ -10,7 +9,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..plugins import inspection
-from .node import running_node
+from .node import connect, running_node
 
 
 class Inspection:
@@ -21,13 +20,7 @@ class Inspection:
 def main(connection: Connection, folder: str, address: str, node_id: str) -> None:
     os.chdir(folder)
     with running_node(folder, address, num_cpus=0, num_gpus=0) as node:
-        ray.init(
-            node.address,
-            _temp_dir=folder,
-            _node_ip_address=node.node_ip_address,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-        )
+        connect(node, folder)
         there: Any = ray.remote(Inspection)
         actor = there.options(
             num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, soft=False)

@@ -1,6 +1,7 @@
 """Starts a Ray node. As a program, it is what `stepsweep node` runs."""
 
 import json
+import logging
 import os
 import signal
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import ray
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
 from ray._private.parameter import RayParams
@@ -45,6 +47,17 @@ def running_node(folder: str, join: str | None = None, **parameters: Any) -> Ite
         yield node
     finally:
         node.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
+
+
+def connect(node: Node, folder: str) -> None:
+    """Makes this process a driver on a node that it started."""
+    ray.init(
+        node.address,
+        _temp_dir=folder,
+        _node_ip_address=node.node_ip_address,
+        log_to_driver=False,
+        logging_level=logging.ERROR,
+    )
 
 
 def _run_until_stopped(parameters: dict[str, Any]) -> int:

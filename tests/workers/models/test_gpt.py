@@ -15,7 +15,7 @@ from benchmarks.peers.gpt import PlainGpt
 from stepsweep.sweeps.errors import InputError
 from stepsweep.sweeps.models.gpt import GptKeys, weight_names
 from stepsweep.sweeps.spec.document import parse_yaml
-from stepsweep.workers.models.gpt import Gpt
+from stepsweep.workers.models.gpt import Decoder
 from stepsweep.workers.runner import Runner
 
 WORDS = ["the", "café", "is", "shut,", "and", "nobody", "knows", "why.", '"Go', 'home!"', "we", "said\n"]
@@ -99,7 +99,7 @@ def test_good_is_within_a_hundredth_and_the_trivial_model_knows_frequencies(dire
 
 @pytest.mark.parametrize("keys", [{}, {"qk_norm": True, "tie_embeddings": False}])
 def test_planning_knows_its_weights_and_no_token_sees_a_later_one(keys):
-    model, tokens = Gpt(20, own := GptKeys(**SIZE, **keys)), torch.arange(8)[None]
+    model, tokens = Decoder(20, own := GptKeys(**SIZE, **keys)), torch.arange(8)[None]
     assert list(dict(model.named_parameters())) == weight_names(own)
     changed = (model(tokens) != model(torch.where(tokens == 5, 19, tokens))).any(2)
     assert changed.tolist() == [[False] * 5 + [True] * 3]
@@ -108,7 +108,7 @@ def test_planning_knows_its_weights_and_no_token_sees_a_later_one(keys):
 def test_muon_takes_the_blocks_matrices_and_lbfgs_is_given_no_groups(direct, inspects_here, spec):
     results = direct.results(**spec | {"optimizers": ["muon", {"name": "lbfgs", "max_iter": 1}], "steps": 2})
     muon = next(each for each in results.methods if each.label == "muon")
-    total = sum(each.numel() for each in Gpt(len(set(TEXT)), GptKeys(**SIZE)).parameters())
+    total = sum(each.numel() for each in Decoder(len(set(TEXT)), GptKeys(**SIZE)).parameters())
     assert (results.failed, muon.shares["muon"]) == (0, pytest.approx(2 * 12 * 16**2 / total))
 
 

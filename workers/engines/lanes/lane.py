@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..interface import Scores
+from ..interface import RunMetrics
 from ..networks.python_state import in_reach
 from ..networks.randomness import host_state
 from ..networks.rule_stepper import RuleStepper
@@ -78,7 +78,7 @@ class Lane(NetworkTrainer):
                 self._steps_done += 1
         self._marks.append(self._capture.mark())
 
-    def evaluate(self, for_curve: bool) -> Callable[[], Scores]:
+    def evaluate(self, for_curve: bool) -> Callable[[], RunMetrics]:
         with (
             self._capture.running(),
             torch.compiler.set_stance("force_eager") if self._problem.compiles else nullcontext(),
@@ -86,7 +86,7 @@ class Lane(NetworkTrainer):
             scores = self._scores(for_curve).to("cpu", non_blocking=True)
         due = self._scores_due = self._capture.mark()
 
-        def delivered() -> Scores:
+        def delivered() -> RunMetrics:
             due.synchronize()
             self._scores_due = None
             return dict(zip(self._score_names(for_curve), scores.numpy()[self._kept].T, strict=True))

@@ -14,7 +14,7 @@ from ....sweeps.models.command import STEP, CommandKeys, arguments_of
 from ....sweeps.models.loop import metric_name
 from .children import CAPTURED, Child
 from .record import ENDED_EARLY, plain
-from .running import Ending, Running
+from .running import RunEnd, Running
 
 LONGEST_LINE = 100_000
 # What `(\S+)` takes along from `loss 0.53, ...`, `{'loss': '0.53'}` or `93.1%`.
@@ -56,10 +56,10 @@ class CommandRun(Running):
         for line in filter(None, lines):
             self._search(plain(line[-LONGEST_LINE:]))
         if status is not None:
-            self.ending = Ending.of_status("The command", status) if status else self._good_ending()
+            self.ending = RunEnd.of_status("The command", status) if status else self._good_ending()
         elif self.points.is_hopeless:
             self.output.add(f"\n{ENDED_EARLY}")
-            self.ending = Ending()
+            self.ending = RunEnd()
         return bool(text)
 
     def why_no_score(self) -> str:
@@ -71,13 +71,13 @@ class CommandRun(Running):
     def close(self) -> None:
         self._child.end()
 
-    def _good_ending(self) -> Ending:
+    def _good_ending(self) -> RunEnd:
         for name in self._patterns.keys() - {self.metric}:
             if name in self._unread or not self.points.counts[name]:
                 self.notes.append(f"the pattern for {name} found no final number in the output of some runs")
         if self.metric in self._unread and self.points.counts[self.metric]:  # An earlier value is no result.
-            return Ending(f"At the end, {self.why_no_score()}", may_retry=False)
-        return Ending()
+            return RunEnd(f"At the end, {self.why_no_score()}", may_retry=False)
+        return RunEnd()
 
     def _search(self, line: str) -> None:
         if self._step_pattern and (found := self._step_pattern.search(line)):

@@ -9,7 +9,7 @@ from ....sweeps.models.function import RETURNED_METRIC
 from ...plugins.snapshot import Snapshot
 from ...processes import start_helper
 from .children import CAPTURED, Child
-from .running import Ending, Request, Running
+from .running import Request, RunEnd, Running
 
 MOST_MESSAGES_AT_ONCE = 1000
 
@@ -48,7 +48,7 @@ class FunctionRun(Running):
         except (EOFError, ConnectionError):
             status = child.process.wait()
         if status is not None and not self.ending:
-            self.ending = Ending.of_status("The function's process", status)
+            self.ending = RunEnd.of_status("The function's process", status)
         self.output.add(text := child.read())
         return bool(heard or text)
 
@@ -62,8 +62,8 @@ class FunctionRun(Running):
         if not self.ending or self.ending.error:
             self._host.end()
 
-    def _take(self, message: Ending | tuple[float | None, dict[str, float]]) -> None:
-        if isinstance(message, Ending):
+    def _take(self, message: RunEnd | tuple[float | None, dict[str, float]]) -> None:
+        if isinstance(message, RunEnd):
             self.ending = message
             return
         step, metrics = message

@@ -20,7 +20,7 @@ from ....sweeps.models.loop import metric_name
 from ....sweeps.protocol import PackedRun
 from ...plugins.importing import importer, load, load_optimizer, users_traceback
 from .record import ENDED_EARLY, Points
-from .running import Ending, Request
+from .running import Request, RunEnd
 
 
 class _Hopeless(BaseException):
@@ -44,7 +44,7 @@ class OptimizerMaker:
         return make(model.parameters() if hasattr(model, "parameters") else model, lr=self._lr, **self._options)
 
 
-class Calls:
+class CallServer:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._sending, self._count = connection, threading.Lock(), 0
         self._points = Points("")
@@ -57,11 +57,11 @@ class Calls:
                 ending = self._call(request)
             except _Hopeless:
                 print(ENDED_EARLY, file=sys.__stderr__)
-                ending = Ending()
+                ending = RunEnd()
             except (Exception, SystemExit) as error:
                 print(users_traceback(error), file=sys.__stderr__)
                 cause = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
-                ending = Ending(f"The function raised {cause:.300}", may_retry=not isinstance(error, SystemExit))
+                ending = RunEnd(f"The function raised {cause:.300}", may_retry=not isinstance(error, SystemExit))
             self._send(ending)
             self._free_memory()
 
@@ -75,7 +75,7 @@ class Calls:
         if self._points.is_hopeless:
             raise _Hopeless
 
-    def _call(self, request: Request) -> Ending:
+    def _call(self, request: Request) -> RunEnd:
         os.chdir(request.directory)
         if request.directory not in sys.path:
             sys.path.append(request.directory)
@@ -88,10 +88,10 @@ class Calls:
         _seed(request.seed)
         result = function(**request.options, **{name: each for name, each in given.items() if name in request.takes})
         if maker and not maker.was_called:
-            return Ending("The function never called optimizer(model), so its method was not used.", may_retry=False)
+            return RunEnd("The function never called optimizer(model), so its method was not used.", may_retry=False)
         if result is not None:
             self._send((None, _numbers(result if isinstance(result, Mapping) else {RETURNED_METRIC: result})))
-        return Ending()
+        return RunEnd()
 
     def _send(self, message: Any) -> None:
         with self._sending:
@@ -126,4 +126,4 @@ def _seed(seed: int) -> None:
 if __name__ == "__main__":
     os.set_inheritable(int(sys.argv[1]), False)
     with suppress(EOFError, ConnectionError):
-        Calls(Connection(int(sys.argv[1]))).serve()
+        CallServer(Connection(int(sys.argv[1]))).serve()

@@ -22,13 +22,13 @@ class Request(NamedTuple):
     directory: str
 
 
-class Ending(NamedTuple):
+class RunEnd(NamedTuple):
     error: str | None = None
     """One line. The run's output says the rest."""
     may_retry: bool = True
 
     @classmethod
-    def of_status(cls, what: str, status: int) -> "Ending":
+    def of_status(cls, what: str, status: int) -> "RunEnd":
         if status >= 0:
             return cls(f"{what} exited with status {status}.")
         advice = " It may need more memory." * (status == -signal.SIGKILL)
@@ -38,7 +38,7 @@ class Ending(NamedTuple):
 class Running(ABC):
     def __init__(self, metric: str) -> None:
         self.metric, self.output, self.points = metric, Output(), Points(metric)
-        self.ending: Ending | None = None
+        self.ending: RunEnd | None = None
         self.notes: list[str] = []
 
     @abstractmethod

@@ -20,7 +20,7 @@ from ...progress import note_progress
 from .children import loop_environment
 from .command import CommandRun
 from .function import FunctionRun, Host
-from .running import Ending, Request, Running
+from .running import Request, RunEnd, Running
 
 LISTENING_SECONDS = 0.05
 
@@ -117,16 +117,16 @@ class LoopTraining:
     def close(self) -> None:
         self._running.close()
 
-    def _reason_to_end(self) -> Ending | None:
+    def _reason_to_end(self) -> RunEnd | None:
         now, limit = time.monotonic(), self._keys.time_limit
         if limit and now - self._began > limit:
-            return Ending(f"The run passed its time_limit of {duration(limit)}.", may_retry=False)
+            return RunEnd(f"The run passed its time_limit of {duration(limit)}.", may_retry=False)
         if now - self._heard_at > self.pack.stall_seconds:
             advice = "If it can be silent for that long, raise stall_seconds in the spec."
-            return Ending(f"The run printed and reported nothing for {duration(now - self._heard_at)}. {advice}", False)
+            return RunEnd(f"The run printed and reported nothing for {duration(now - self._heard_at)}. {advice}", False)
         return None
 
-    def _outcome_of(self, ending: Ending) -> Outcome:
+    def _outcome_of(self, ending: RunEnd) -> Outcome:
         """An error after a loss that is not finite is divergence: counted as failed, it would flatter the method."""
         running, points = self._running, self._running.points
         curve, output = points.curve(), str(running.output)

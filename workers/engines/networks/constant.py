@@ -16,7 +16,7 @@ from ..rows.base import Part
 from ..rows.nests import RowAxes, map_tensors, tensors_in
 from .learner import Learner, target_of
 from .randomness import Randomness
-from .scoring import Function, Scorer
+from .scoring import ScoreFunction, Scorer
 from .workload import Workload
 
 # With more outputs than this, only the closed forms are tried.
@@ -30,7 +30,7 @@ def _logits(outputs: Any) -> Tensor:
 
 
 # `batch_loss` hides the loss, unless it equals one of these.
-_USUAL_LOSSES: tuple[Function, ...] = (
+_USUAL_LOSSES: tuple[ScoreFunction, ...] = (
     lambda outputs, y: functional.cross_entropy(_logits(outputs).flatten(0, -2), y.flatten()),
     lambda outputs, y: functional.cross_entropy(_logits(outputs)[:, :-1].flatten(0, -2), y[:, 1:].flatten()),
     lambda outputs, y: functional.nll_loss(outputs, y),
@@ -110,7 +110,7 @@ def _best_values(learner: Learner, loss: Any, workload: Workload, scorer: Scorer
     learned, parts = _outputs_without_values(learner, workload, scorer.parts(split, rows, runs=1))
     way, loss = scorer.way(len(rows)), loss.cpu() if isinstance(loss, nn.Module) else loss
 
-    def values(functions: list[Function], constants: list[Tensor]) -> list[Tensor]:
+    def values(functions: list[ScoreFunction], constants: list[Tensor]) -> list[Tensor]:
         finished = dict(
             zip(learned, (each.finish(own) for each, own in zip(learned.values(), constants, strict=True)), strict=True)
         )

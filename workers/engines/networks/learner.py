@@ -11,7 +11,7 @@ from ...task import Task
 
 TARGET_KEYS = ("labels", "label", "target", "targets", "y")
 
-Call = Callable[[Any, Mapping[str, Any], Mapping[str, Any]], Any]
+MappingCall = Callable[[Any, Mapping[str, Any], Mapping[str, Any]], Any]
 """How a model takes a batch that is a mapping: from the model, the batch without its target, and the whole batch."""
 
 
@@ -26,7 +26,7 @@ def _by_only_input(model: Any, inputs: Mapping[str, Any], batch: Mapping[str, An
     return model(only)
 
 
-CALLS: tuple[Call, ...] = (_by_keywords, _by_only_input, lambda model, inputs, batch: model(batch))
+CALLS: tuple[MappingCall, ...] = (_by_keywords, _by_only_input, lambda model, inputs, batch: model(batch))
 
 
 def target_of(batch: Any) -> Any:
@@ -37,7 +37,7 @@ def target_of(batch: Any) -> Any:
 
 
 class Learner(nn.Module):
-    def __init__(self, model: nn.Module, task: Task, call: Call = _by_keywords) -> None:
+    def __init__(self, model: nn.Module, task: Task, call: MappingCall = _by_keywords) -> None:
         super().__init__()
         if not isinstance(model, nn.Module):
             raise TypeError(f"the task's model must return a torch.nn.Module, not {type(model).__name__}")

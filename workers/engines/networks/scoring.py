@@ -26,7 +26,7 @@ MOST_OUTPUTS_AT_ONCE = 1 << 26
 MOST_COST_OF_ONE_PASS = 4 * 10**9
 
 Way = Literal["one pass", "joined", "averaged"]
-Function = Callable[[Any, Any], Any]
+ScoreFunction = Callable[[Any, Any], Any]
 
 
 class Scorer:
@@ -121,7 +121,7 @@ class Scorer:
             note_progress()
 
     def combine(
-        self, functions: list[Function], outputs: Iterable[tuple[Any, Part]], way: Way, has_loss: bool
+        self, functions: list[ScoreFunction], outputs: Iterable[tuple[Any, Part]], way: Way, has_loss: bool
     ) -> list[Tensor]:
         """Each function's value on the whole, from each part with its outputs. The first may be the loss."""
         if way == "joined" and self._traits.output_axes:
@@ -152,7 +152,7 @@ class Scorer:
         return [*values, *(each(values[0]) for each in getattr(self._workload.task, "of_loss", {}).values())]
 
     def _apply(
-        self, functions: list[Function], outputs: Any, target: Any, has_loss: bool
+        self, functions: list[ScoreFunction], outputs: Any, target: Any, has_loss: bool
     ) -> Iterator[tuple[Tensor, Any]]:
         spoiled: Any = None
         # Many losses and metrics raise an error on NaN, which is a result.

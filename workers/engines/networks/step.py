@@ -12,7 +12,7 @@ from ..interface import CLIP_EPSILON
 from ..rows.base import Part
 from .stacks import Single
 
-Count = Callable[[Part], Any]
+CountOf = Callable[[Part], Any]
 """What a part's loss is a mean over, where the loss does not say."""
 Gradient = Callable[[], Tensor | None]
 """Leaves the step's gradient in each weight's `grad`, and returns the loss. A stepper may call it more than once."""
@@ -20,7 +20,7 @@ Gradient = Callable[[], Tensor | None]
 
 @torch.enable_grad()
 def gradient(
-    model: Single, parts: list[Part], count: Count, clip_norm: float | None, unclipped: Tensor
+    model: Single, parts: list[Part], count: CountOf, clip_norm: float | None, unclipped: Tensor
 ) -> Tensor | None:
     """If it clips, it leaves each run's norm before that in `unclipped`."""
     for weight in model.weights:
@@ -31,7 +31,7 @@ def gradient(
     return loss
 
 
-def accumulate(model: Single, parts: Any, count: Count) -> Tensor:
+def accumulate(model: Single, parts: Any, count: CountOf) -> Tensor:
     """The gradient of the mean loss over all parts."""
 
     def weigh(part: Part, given: Any) -> Any:

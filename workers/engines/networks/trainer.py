@@ -12,7 +12,7 @@ from ....optimizers import Rule
 from ....sweeps.problem import Problem
 from ....sweeps.protocol import PackedRun
 from ...batches import longest_chunk
-from ..interface import Optimizer, Scores, Trainer
+from ..interface import Optimizer, RunMetrics, Trainer
 from ..rows.base import Feed, Part
 from .class_stepper import ClassStepper
 from .learner import Learner
@@ -65,7 +65,7 @@ class NetworkTrainer(Trainer):
                     self._stepper.step(partial(self._measured_gradient, self._next_parts()), factor)
                 self._steps_done += 1
 
-    def evaluate(self, for_curve: bool) -> Callable[[], Scores]:
+    def evaluate(self, for_curve: bool) -> Callable[[], RunMetrics]:
         scores = self._scores(for_curve)
         return lambda: dict(zip(self._score_names(for_curve), scores.cpu().numpy().T, strict=True))
 

@@ -13,8 +13,8 @@ from torch import Tensor
 from ...task import Task
 from ..rows.base import Part, Rows
 from ..rows.nests import RowAxes, tensors_in
-from .learner import CALLS, Call, Learner, loss_and_count, target_of
-from .step import Count
+from .learner import CALLS, Learner, MappingCall, loss_and_count, target_of
+from .step import CountOf
 
 IGNORED_LABEL = -100
 # Two parts of these sizes. Their ratio tells a tensor's axis of rows from the others.
@@ -33,10 +33,10 @@ def _labels(part: Part, first: int) -> Tensor:
 
 @dataclass(frozen=True)
 class Traits:
-    call: Call = CALLS[0]
+    call: MappingCall = CALLS[0]
     needs_grad: bool = False
     """Whether even scoring needs autograd."""
-    count: Count = _rows
+    count: CountOf = _rows
     says_count: bool = False
     adds_up: bool = True
     """Whether the losses of parts, weighted by their counts, gave that of the whole."""
@@ -77,7 +77,7 @@ def probe(learner: Learner, task: Task, rows: Rows) -> Traits:
     return traits
 
 
-def choose_call(learner: Learner, batch: Any) -> Call:
+def choose_call(learner: Learner, batch: Any) -> MappingCall:
     """The first way of passing a mapping that the model takes. If none does, the first, whose error will show."""
     for learner.call in CALLS:
         with suppress(Exception):
@@ -89,11 +89,11 @@ def choose_call(learner: Learner, batch: Any) -> Call:
 def _counting(learner: Learner, whole: Part, parts: list[Part]) -> dict[str, Any]:
     expected, says_count = learner.batch_loss(whole.batch)
     losses, target = [learner.batch_loss(part.batch)[0].detach().double() for part in parts], target_of(whole.batch)
-    counts: list[Count] = [_rows]
+    counts: list[CountOf] = [_rows]
     if isinstance(target, Tensor) and not target.is_floating_point():
         counts[:0] = [partial(_labels, first=first) for first in range(min(2, target.dim()))]
 
-    def error(count: Count) -> float:
+    def error(count: CountOf) -> float:
         weights = [float(count(part)) for part in parts]
         mean = sum(float(loss) * weight for loss, weight in zip(losses, weights, strict=True) if weight)
         return abs(mean / max(1, sum(weights)) - float(expected.detach()))

@@ -13,7 +13,7 @@ from ....sweeps.problem import Problem
 from ....sweeps.protocol import PackedRun
 from ....sweeps.spec.recipe import grouped
 from ...batches import BatchOrder, longest_chunk, sample_rows
-from ..interface import Engine, Optimizer, Scores, Trainer
+from ..interface import Engine, Optimizer, RunMetrics, Trainer
 from .kernels import Segment, evaluation_program, stored_names, training_program
 from .objective import Objective
 
@@ -39,7 +39,7 @@ class SimdEngine(Engine):
             if name != "test":
                 self.samples[True][name] = sample_rows(len(y), CURVE_ROWS)
 
-    def initial(self, seed: int) -> tuple[Scores, Scores]:
+    def initial(self, seed: int) -> tuple[RunMetrics, RunMetrics]:
         problem = self._problem.model_copy(update={"groups": []})
         trainer = self.start(problem, RULES["sgd"], [PackedRun(1.0, dict(RULES["sgd"].defaults))], seed)
         return trainer.evaluate(for_curve=False)(), trainer.evaluate(for_curve=True)()
@@ -123,7 +123,7 @@ class SimdTrainer(Trainer):
             lr_factors=self._problem.lr_schedule.factors(done, done + steps, self._problem.steps),
         )
 
-    def evaluate(self, for_curve: bool) -> Callable[[], Scores]:
+    def evaluate(self, for_curve: bool) -> Callable[[], RunMetrics]:
         engine, w, metrics = self._engine, self._vectors["stored w"], {}
         program = evaluation_program(engine.objective.shape)
         for split, rows in engine.samples[for_curve].items():
