@@ -8,13 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from ...sweeps.errors import InputError
-from ...sweeps.importing.assembly import Imported, assemble
+from ...sweeps.importing.assembly import ImportedSweep, assemble
 from ...sweeps.importing.columns import Cell, Columns
 from ...sweeps.importing.request import ImportRequest, PastColumns
 from .reading.files import read_table
 
 
-def import_table(path: Path, request: ImportRequest, max_bytes: int, max_runs: int) -> Imported:
+def import_table(path: Path, request: ImportRequest, max_bytes: int, max_runs: int) -> ImportedSweep:
     columns, notes = _read(path, request.filename, max_bytes, max_runs)
     return assemble(columns, request, notes)
 
