@@ -160,7 +160,7 @@ def retrain_outdated(context: Context, sweep_id: str) -> Plan | None:
         sweep.plan, sweep.revision = sweep.plan | {"edition": EDITION}, sweep.revision + 1
         if runs:
             message = (
-                f"{len(runs):,} runs from release 0.1.0 are trained again: it trained Muon and plug-ins in another way."
+                f"Release 0.1.0 trained or scored some runs in another way, so they are trained again ({len(runs):,})."
             )
             session.add(EventRow(sweep_id=sweep_id, message=message))
     return plan.model_copy(update={"edition": EDITION})

@@ -75,13 +75,17 @@ class Model(ABC):
 
     def scored_rows(self, problem: Problem) -> int:
         """How many training rows give the final training metrics: all, unless that would slow a run by over 2%."""
-        extent, trained_on = problem.extent, problem.steps * problem.batch_size
-        return min(extent.rows, max(256, trained_on // 20, CHEAP_TO_SCORE // extent.row_cost))
+        extent = problem.extent
+        return extent.rows if extent.rows * extent.row_cost <= CHEAP_TO_SCORE else sampled_rows(problem)
 
 
 def check_weights(extent: Extent) -> None:
     if extent.weights > MAX_WEIGHTS:
         raise InputError("task", f"the model would have {extent.weights:,} weights; the limit is {MAX_WEIGHTS:,}")
+
+
+def sampled_rows(problem: Problem) -> int:
+    return min(problem.extent.rows, max(256, problem.steps * problem.batch_size // 20))
 
 
 def rows_in_words(extent: Extent) -> str:

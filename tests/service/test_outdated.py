@@ -11,7 +11,7 @@ from stepsweep.service.sweeps import actions, views
 from stepsweep.sweeps.spec.sweep import Extension
 
 SPEC = {
-    "task": {"model": "mlp", "data": "digits", "hidden": 4},
+    "task": {"model": "mlp", "data": "digits", "hidden": 4, "train_rows": 200},
     "optimizers": ["sgd", "muon"],
     "lr": 0.01,
     "seeds": 2,
@@ -48,3 +48,12 @@ def test_muon_is_trained_again_and_the_rest_is_kept(direct, was_finished):
     assert [(run.label, run.seed) for run in runs if run.final["train_loss"] == WRONG] == [("sgd", 0)]
     assert views.sweep_page(direct.context, 1, 0).items[0].progress.finished == len(runs) == 4
     assert any("trained again" in event.message for event in views.events(direct.context, sweep_id, 0, 99))
+
+
+def test_so_is_a_network_that_was_scored_on_a_sample(direct):
+    sweep_id = direct.results(
+        **SPEC | {"task": {"model": "mlp", "data": "digits"}, "optimizers": ["sgd"], "seeds": 1}
+    ).id
+    as_if_from_the_first_release(direct, sweep_id)
+    actions.extend(direct.context, sweep_id, Extension(seeds=2), "me")
+    assert WRONG not in [run.final["train_loss"] for run in direct.runs_of(direct.finish(sweep_id).id)]
