@@ -1,6 +1,8 @@
 """The package as users get it: built, and installed in a new environment outside the checkout."""
 
+import html
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -17,6 +19,10 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def text_of(page):
+    return " ".join(html.unescape(re.sub(r"</?p\b[^>]*>", " ", page)).split())
 
 
 def test_a_wheel_and_a_git_url(tmp_path, monkeypatch):
@@ -36,9 +42,9 @@ def test_a_wheel_and_a_git_url(tmp_path, monkeypatch):
     results = json.loads(
         cli(tmp_path / "home", "run", "sweep.yaml", "--json", "--report", "report.html", cwd=tmp_path).stdout
     )
-    assert results["verdict"] in (tmp_path / "report.html").read_text()
+    assert results["verdict"] in text_of((tmp_path / "report.html").read_text())
     with Server(tmp_path / "home") as server:
-        assert results["verdict"] in server.http.get(f"/sweeps/{results['id']}").text
+        assert results["verdict"] in text_of(server.http.get(f"/sweeps/{results['id']}").text)
         assert all(server.http.get(f"/static/{name}").is_success for name in ("app.js", "style.css", "vega.js"))
 
     (tmp_path / "texts.csv").write_text("text,label\n" + "".join(f"some words {at},{at % 2}\n" for at in range(30)))
