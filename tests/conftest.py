@@ -51,7 +51,7 @@ def postgres():
     server.remove()
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def database_url(request, tmp_path):
     is_sqlite = request.param == "sqlite"
     return f"sqlite:///{tmp_path}/test.db" if is_sqlite else request.getfixturevalue("postgres").new_database()

@@ -202,6 +202,7 @@ def test_exports_keep_text_as_text(api, stored):
 
 
 @pytest.mark.parametrize("chart", ["sensitivity", "aligned", "best-of", "heatmap"])
+@pytest.mark.slow
 def test_figures(direct, chart):
     direct.context.config.token = TOKEN
     sweep_id = direct.results(**SMALL, grid={"optimizer.eta": [0, 1]}).id

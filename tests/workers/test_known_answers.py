@@ -25,6 +25,7 @@ def test_step_size_sweeps(direct, data):
 
 @needs_data
 @pytest.mark.parametrize("data", FIGURE_3)
+@pytest.mark.slow
 def test_the_papers_third_figure(direct, data):
     methods = [method | {"lr": lr} for method, (_, lr) in zip(FIGURE_3_METHODS, FIGURE_3[data], strict=True)]
     results = direct.results(

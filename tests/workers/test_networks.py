@@ -127,6 +127,7 @@ def test_cnn_with_augmentation(direct, digits, monkeypatch, width):
         assert run.final["train_loss"] == pytest.approx(expected, rel=2e-4)
 
 
+@pytest.mark.slow
 def test_resnet18(direct, digits):
     from benchmarks.peers.models import PlainResNet18
 

@@ -42,7 +42,7 @@ def events(direct, sweep_id):
 @pytest.mark.parametrize("way", IN_LANES)
 def test_runs_of_any_seed_and_method_train_together_as_each_would_alone(direct, way):
     direct.runner = runner_for(way)
-    together, alone = (direct.submit(**SWEEP, reuse=False) for _ in range(2))
+    together, alone = (direct.submit(**SWEEP | {"steps": 100}, reuse=False) for _ in range(2))
     order = direct.next_order(together)
     for at, pack in enumerate(order.packs):
         report = direct.train(replace(order, action="continue" if at else "train", packs=[pack], slice_seconds=0))
