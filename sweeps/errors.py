@@ -43,6 +43,10 @@ def _mistake(error: Any) -> Mistake:
     return Mistake(field="".join(parts).removeprefix("."), message=message)
 
 
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """The message for a name that is not one of `known`, with the nearest that is."""
     by_lower_case = {each.lower(): each for each in known}

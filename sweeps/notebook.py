@@ -8,7 +8,7 @@ from .errors import InputError
 from .grid_tables import grid_tables
 from .plan import describe_axes
 from .result_tables import cells, headings, target_line
-from .results import FLAG_ADVICE, Results
+from .results import Results
 
 
 def as_html(results: Results) -> str:
@@ -38,8 +38,7 @@ def _parts(results: Results) -> Iterator[str]:
     except InputError as error:
         yield _line(f"No chart: {error.mistakes[0].message}.")
     yield _line(results.verdict)
-    flags = [flag for flag in FLAG_ADVICE if any(flag in method.flags for method in results.methods)]
-    for note in (*(f"{flag}: {results.advice_on(flag)}" for flag in flags), *results.notes):
+    for note in (*(f"{flag}: {results.advice_on(flag)}" for flag in results.raised_flags), *results.notes):
         yield f"<div>{_line(note, 'small')}</div>"
 
 

@@ -8,6 +8,7 @@ from .spec.recipe import Group, LrSchedule
 
 Options = dict[str, JsonValue]
 Precision = Literal["float64", "float32", "bfloat16"]
+SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 
 
 class Frozen(BaseModel):

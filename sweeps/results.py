@@ -209,6 +209,10 @@ class Results(BaseModel):
         """Of methods that have a best score."""
         return (max if self.higher_is_better else min)(methods, key=lambda each: each.best or 0.0)
 
+    @property
+    def raised_flags(self) -> list[Flag]:
+        return [flag for flag in FLAG_ADVICE if any(flag in method.flags for method in self.methods)]
+
     def advice_on(self, flag: Flag) -> str:
         """Imported runs cannot be extended or retried here, so they get only what the flag means."""
         return f"{FLAG_ADVICE[flag].partition('. ')[0]}." if self.imported else FLAG_ADVICE[flag]

@@ -14,6 +14,7 @@ from torch import nn
 
 from ..optimizers import RULES, optimizer_class
 from ..optimizers.jit.switch import torch_operators_only
+from ..sweeps.errors import first_line
 from ..sweeps.problem import Extent, Problem, ResolvedTask
 from ..sweeps.protocol import Order, Pack, PackedRun, Report
 from ..sweeps.spec.recipe import LrSchedule
@@ -148,7 +149,7 @@ def _compiling() -> tuple[bool, str]:
     try:
         torch.compile(lambda x: x.sin() + 1)(torch.ones(8, device="cuda"))
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:200]
+        cause = first_line(error)[:200]
         return (
             False,
             f"{cause}. Long sweeps will run uncompiled. Install a C compiler and Python's headers (python3-dev).",

@@ -80,9 +80,10 @@ class Runner:
         """Whether there was anything to do but wait for the device."""
         did_something = not self._held
         for training in self._held:
+            if training.is_busy:
+                continue
             others = sum(each.is_open for each in self._held if each is not training)
-            may_work = training.is_open or self._most_that_fit is None or others < self._most_that_fit
-            if may_work and not training.is_busy:
+            if training.is_open or self._most_that_fit is None or others < self._most_that_fit:
                 did_something = True
                 if not training.advance(has_company=bool(others)):
                     self._most_that_fit = others

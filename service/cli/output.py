@@ -64,7 +64,6 @@ def print_results(results: Results) -> None:
     from ...sweeps.grid_tables import grid_tables
     from ...sweeps.plan import describe_axes
     from ...sweeps.result_tables import share_notes, target_line
-    from ...sweeps.results import FLAG_ADVICE
 
     for index, ranking in enumerate(results.rankings):
         axes = describe_axes(results.settings[index].axes)
@@ -73,9 +72,8 @@ def print_results(results: Results) -> None:
         say(target_line(results, index), "dim")
     for table in grid_tables(results):
         print_text_table(table)
-    for flag in FLAG_ADVICE:
-        if any(flag in method.flags for method in results.methods):
-            say(f"{flag}: {results.advice_on(flag)}", "dim")
+    for flag in results.raised_flags:
+        say(f"{flag}: {results.advice_on(flag)}", "dim")
     for line in (*results.notes, *share_notes(results.methods)):
         say(line, "dim")
     for method in results.methods:

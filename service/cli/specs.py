@@ -3,15 +3,12 @@
 import json
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument
 
 from . import output
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
 PANEL = "Specs and data"

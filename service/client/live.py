@@ -21,6 +21,7 @@ from ...sweeps.errors import InputError
 from ...sweeps.spec.fields import key_of
 from ...workers.plugins.signatures import is_loop
 from ...workers.task import Task
+from ..storage.documents import DATA_KEYS
 
 MAX_PICKLED_BYTES = 256 << 20
 
@@ -56,7 +57,7 @@ def _task_key(key: str, value: Any) -> Any:
         raise InputError("task", "a module alone is not a task; pass Task(lambda: MyModel(), data, loss)")
     if key in ("model", "function") and callable(value):
         return _code(value, _name_of(value), f"task.{key}")
-    if key in ("data", "validation", "test") and not isinstance(value, str | int | float | None):
+    if key in DATA_KEYS and not isinstance(value, str | int | float | None):
         return str(value if isinstance(value, Path) else _data(value, key))
     return _plain(value)
 

@@ -9,6 +9,7 @@ from ...sweeps.spec.document import parse_json, parse_yaml
 from ...sweeps.spec.fields import key_of
 from ...sweeps.spec.sweep import Spec
 from ...workers.data.known import KNOWN
+from ..storage.documents import DATA_KEYS
 from .live import with_files
 
 SpecSource = str | Path | Mapping[str, Any]
@@ -34,7 +35,7 @@ def read_spec(source: SpecSource, upload: Callable[[Path], str]) -> dict[str, An
             return code_reference(value, folder)
         if key in ("pretrained", "tokenizer"):
             return str(path) if path.is_dir() and value.lower() not in ("characters", "bytes") else value
-        if key not in ("data", "validation", "test") or value.lower() in KNOWN:
+        if key not in DATA_KEYS or value.lower() in KNOWN:
             return value
         if path.is_file():
             return upload(path)

@@ -9,7 +9,7 @@ from ...sweeps.datasets import Dataset
 from ...sweeps.spec.fields import key_of
 
 NEW_SCHEDULE = "new"
-_DATA_KEYS = ("data", "validation", "test")
+DATA_KEYS = ("data", "validation", "test")
 
 
 class DatasetVersion(Dataset):
@@ -49,5 +49,5 @@ def references_in(part: Any, key: str = "") -> Iterator[str]:
     elif isinstance(part, list):
         for inner in part:
             yield from references_in(inner, key)
-    elif isinstance(part, str) and key in _DATA_KEYS:
+    elif isinstance(part, str) and key in DATA_KEYS:
         yield part.lower()

@@ -21,7 +21,7 @@ def to_latex(results: Results) -> str:
 
 def _rankings(results: Results) -> Iterator[str]:
     """Each setting is ranked by itself, under its own target."""
-    flags = [flag for flag in FLAG_ADVICE if any(flag in method.flags for method in results.methods)]
+    flags = results.raised_flags
     names = ["Method", *headings(results), *["Flags"] * bool(flags)]
     rows: list[str] = []
     for index, ranking in enumerate(results.rankings):

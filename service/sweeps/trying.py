@@ -31,7 +31,7 @@ def try_out(
             continue
         own_keys = repr([problem.task.model_extra, problem.precision])
         tries_model = model.checks_at_submission and own_keys not in _passed
-        has_names_to_match = bool(problem.groups) and not (model.is_linear or getattr(model, "checks_groups", False))
+        has_names_to_match = bool(problem.groups) and not model.checks_groups
         if is_built_in_rule and not (tries_model or has_names_to_match):
             continue
         needs_model = tries_model or has_names_to_match or model is PLUGIN or method.optimizer == "torch.optim:Muon"
@@ -41,18 +41,11 @@ def try_out(
             inspector_for(model is PLUGIN).call(field, "try_method", method, problem, tables, needs_model)
         if tries_model and model.is_repeatable(problem.task):
             _passed.add(own_keys)
-    settings = [
-        each.model_copy(
-            update={
-                "notes": list(
-                    dict.fromkeys(each.notes + inspector_for(True).call("task", "scoring_notes", each.problem))
-                )
-            }
-        )
-        if definition_of(each.problem.task.model) is PLUGIN and at < MOST_TRIALS_OF_METHOD
-        else each
-        for at, each in enumerate(plan.settings)
-    ]
+    settings = list(plan.settings)
+    for at, setting in enumerate(plan.settings[:MOST_TRIALS_OF_METHOD]):
+        if definition_of(setting.problem.task.model) is PLUGIN:
+            notes = setting.notes + inspector_for(True).call("task", "scoring_notes", setting.problem)
+            settings[at] = setting.model_copy(update={"notes": list(dict.fromkeys(notes))})
     return plan.model_copy(update={"settings": settings})
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .intervals import FEWEST_SEEDS
 from .scores import Scores
 
 # The parabola goes through the points this near the best score, as a share of it and of its gain over the start.
 NEAR_BEST, NEAR_GAIN = 0.01, 0.1
 FARTHEST_DECADES = 1.5
-FEWEST_SEEDS = 3
 MOST_FOLDS = 10
 
 

@@ -4,25 +4,25 @@ import re
 from pathlib import PurePath
 from typing import NamedTuple, cast
 
+from ..analysis.scores import WITHIN_IF_NO_REFERENCE
 from ..errors import InputError, listing
 from ..models.imported import imported_problem
+from ..models.loop import OWN_COLUMNS
 from ..plan import EDITION, Method, Plan, Setting
 from ..planning.resolve import MAX_METHODS
 from ..problem import Options
 from ..protocol import Measures, Run
 from ..spec.sweep import Spec
 from ..view import View
+from ..wording import counted
 from . import endings, repeats, step_sizes
 from .columns import Columns, bare, text_of
-from .past_runs import PastRun, Roles, Value, by_curve, counted, past_runs
+from .past_runs import PastRun, Roles, Value, by_curve, past_runs
 from .request import ImportRequest
 
-DEFAULT_WITHIN = 0.01
 # The analysis keeps a score for each point and seed, whether or not it was run.
 MAX_POINTS_TIMES_SEEDS = 5_000_000
 _GAINS = r"acc|accuracy|f1|auc|auroc|bleu|rouge\w*|reward|return|precision|recall|m?iou|map|psnr|r2|top\d"
-# Columns that an export of the runs has of its own.
-_TAKEN = ("label", "optimizer", "lr", "seed", "status", "initial", "step")
 
 
 class ImportedSweep(NamedTuple):
@@ -44,7 +44,7 @@ def assemble(columns: Columns, request: ImportRequest, file_notes: list[str]) ->
     repeats.check_alike(points, columns, roles, request.average, notes)
     if roles.best_over:
         points = [repeats.best_choice(point, sign) for point in points]
-        kept = f"{sum(map(len, points)):,} of {counted(len(runs))}"
+        kept = f"{sum(map(len, points)):,} of {counted(len(runs), 'run')}"
         notes.append(f"Each step size has its best {listing(map(bare, roles.best_over))}, which keeps {kept}.")
     points = repeats.as_seeds(points, bool(roles.seed) and not is_pooled, notes)
     if len(points) * max(map(len, points)) > MAX_POINTS_TIMES_SEEDS:
@@ -87,7 +87,9 @@ def _names(columns: list[str]) -> dict[str, str]:
     """Without the tracker's prefix, unless that is what tells two apart."""
     short = [bare(column) for column in columns]
     names = (text_of(name if short.count(name) == 1 else column) for name, column in zip(short, columns, strict=True))
-    return {column: f"column.{name}" if name in _TAKEN else name for column, name in zip(columns, names, strict=True)}
+    return {
+        column: f"column.{name}" if name in OWN_COLUMNS else name for column, name in zip(columns, names, strict=True)
+    }
 
 
 def _plan(
@@ -117,7 +119,7 @@ def _plan(
                 auto=False,
             )
         )
-    within = DEFAULT_WITHIN if request.within is None and request.initial is None else request.within
+    within = WITHIN_IF_NO_REFERENCE if request.within is None and request.initial is None else request.within
     tolerance, problem = Spec.model_fields["tolerance"].default, imported_problem()
     return Plan(
         name=request.name or PurePath(request.filename).stem,

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from typing import Literal, NamedTuple
 
 from ..errors import listing
+from ..wording import counted
 from .columns import Columns, text_of
-from .past_runs import PastRun, by_curve, counted
+from .past_runs import PastRun, by_curve
 
 Kind = Literal["finished", "diverged", "failed", "stopped", "unknown"]
 
@@ -41,12 +42,13 @@ def judge(runs: list[PastRun], columns: Columns, sign: float, empty_diverged: bo
     empty = [run for curve in by_curve(runs) for run in _empty_above_best(curve, sign)]
     if diverged := [run for run in empty if endings[run.row].kind == "finished"]:
         notes.append(
-            f"Counted as diverged: {counted(len(diverged))} that ended with no score above the best step size."
+            f"Counted as diverged: {counted(len(diverged), 'run')} that ended with no score above the best step size."
         )
     for run in diverged:
         run.status, run.why_failed = "diverged", None
     if failures := Counter(run.why_failed for run in runs if run.why_failed):
-        notes.append(f"Left out as failed: {listing(f'{counted(n)} with {why}' for why, n in failures.items())}.")
+        causes = listing(f"{counted(n, 'run')} with {why}" for why, n in failures.items())
+        notes.append(f"Left out as failed: {causes}.")
     if doubtful := sum(endings[run.row].kind in ("failed", "unknown") for run in empty):
         notes.append(
             f"Of these, {doubtful:,} with no score above the best step size may have reached NaN; "

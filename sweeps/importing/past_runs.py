@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..errors import InputError
 from ..protocol import RunStatus
+from ..wording import counted
 from .columns import Cell, Columns, text_of
 from .request import ImportRequest
 
@@ -62,10 +64,6 @@ class PastRun:
     why_failed: str | None = None
 
 
-def counted(count: int, noun: str = "run") -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def past_runs(columns: Columns, roles: Roles, notes: list[str]) -> list[PastRun]:
     lrs, scores = columns.numbers(roles.lr, "lr"), columns.numbers(roles.metric, "metric")
     rows = [row for row, lr in enumerate(lrs) if lr is not None and 1e-300 <= lr <= 1e300]
@@ -76,7 +74,7 @@ def past_runs(columns: Columns, roles: Roles, notes: list[str]) -> list[PastRun]
     values = {name: list(map(_value, columns.values(name))) for name in roles.named[2:]}
     for name in filter(None, [roles.method, *roles.axes]):
         if empty := sum(values[name][row] == NO_VALUE for row in rows):
-            notes.append(f"{name!r} is empty in {counted(empty)}, which are grouped as {NO_VALUE!r}.")
+            notes.append(f"{name!r} is empty in {counted(empty, 'run')}, which are grouped as {NO_VALUE!r}.")
     return [
         PastRun(
             row,
@@ -98,8 +96,12 @@ def _value(cell: Cell) -> Value:
     return NO_VALUE if cell is None or cell != cell else text_of(cell) or NO_VALUE
 
 
-def by_curve(runs: list[PastRun]) -> list[list[PastRun]]:
-    curves: defaultdict[tuple[str, tuple[Value, ...]], list[PastRun]] = defaultdict(list)
+def grouped_by(runs: list[PastRun], key: Callable[[PastRun], Hashable]) -> list[list[PastRun]]:
+    groups: defaultdict[Hashable, list[PastRun]] = defaultdict(list)
     for run in runs:
-        curves[run.label, run.axes].append(run)
-    return list(curves.values())
+        groups[key(run)].append(run)
+    return list(groups.values())
+
+
+def by_curve(runs: list[PastRun]) -> list[list[PastRun]]:
+    return grouped_by(runs, lambda run: (run.label, run.axes))

@@ -1,31 +1,23 @@
 """Several runs at one point of a curve: the best over some columns is taken, and the rest become its seeds."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable
 from statistics import fmean
 
 from ..errors import InputError, listing
+from ..wording import counted
 from .columns import Columns
-from .past_runs import NO_VALUE, PastRun, Roles, counted
+from .past_runs import NO_VALUE, PastRun, Roles, grouped_by
 
 PastPoint = list[PastRun]
 
 
-def _grouped(runs: list[PastRun], key: Callable[[PastRun], Hashable]) -> list[PastPoint]:
-    groups: defaultdict[Hashable, PastPoint] = defaultdict(list)
-    for run in runs:
-        groups[key(run)].append(run)
-    return list(groups.values())
-
-
 def points_of(runs: list[PastRun]) -> list[PastPoint]:
-    return _grouped(runs, lambda run: (run.label, run.axes, run.lr))
+    return grouped_by(runs, lambda run: (run.label, run.axes, run.lr))
 
 
 def check_alike(points: list[PastPoint], columns: Columns, roles: Roles, average: bool, notes: list[str]) -> None:
     """A mean over two model sizes is no score of either, so it has to be asked for."""
-    repeats = [each for point in points for each in _grouped(point, lambda run: run.choices) if len(each) > 1]
+    repeats = [each for point in points for each in grouped_by(point, lambda run: run.choices) if len(each) > 1]
     differing = [
         name
         for name in columns.likely_settings()
@@ -53,7 +45,7 @@ def best_choice(point: PastPoint, sign: float) -> PastPoint:
             return (1 if diverged else math.inf), 0
         return diverged / (diverged + len(scores)), fmean(scores)
 
-    return min(_grouped(point, lambda run: run.choices), key=badness)
+    return min(grouped_by(point, lambda run: run.choices), key=badness)
 
 
 def as_seeds(points: list[PastPoint], use_seeds: bool, notes: list[str]) -> list[PastPoint]:
@@ -71,18 +63,18 @@ def as_seeds(points: list[PastPoint], use_seeds: bool, notes: list[str]) -> list
         for run in (run for point in points for run in point):
             run.seed = numbers[run.seed]
     if missing := len(seeds) * len(points) - sum(map(len, points)):
-        notes.append(f"The table lacks {counted(missing)}, so some scores rest on fewer seeds than others.")
+        notes.append(f"The table lacks {counted(missing, 'run')}, so some scores rest on fewer seeds than others.")
     return points
 
 
 def _one_for_each_seed(points: list[PastPoint], notes: list[str]) -> list[PastPoint]:
     if any(run.seed == NO_VALUE for point in points for run in point):
         raise InputError("seed", "some runs have no seed; fill them in, or leave out --seed to take runs as repeats")
-    tries = [_grouped(point, lambda run: run.seed) for point in points]
+    tries = [grouped_by(point, lambda run: run.seed) for point in points]
     if again := sum(len(each) - 1 for point in tries for each in point):
         notes.append(
-            f"Merged: {counted(again)} with the same step size and seed as another. Their scores are averaged; "
-            "a failed try is dropped, and a diverged one decides."
+            f"Merged: {counted(again, 'run')} with the same step size and seed as another. "
+            "Their scores are averaged; a failed try is dropped, and a diverged one decides."
         )
     return [list(map(_merged, point)) for point in tries]
 

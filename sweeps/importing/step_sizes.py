@@ -7,7 +7,8 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from .past_runs import PastRun, by_curve, counted
+from ..wording import counted
+from .past_runs import PastRun, by_curve
 
 SAME_WITHIN = 1.01
 FEWEST_RANDOM = 10
@@ -30,11 +31,11 @@ def gather(runs: list[PastRun], notes: list[str]) -> bool:
     for run in on_grid:
         run.lr = points[run.exact_lr]
     if moved := sum(not math.isclose(run.lr, run.exact_lr) for run in on_grid):
-        notes.append(f"Step sizes within 1% are taken as one, which moves {counted(moved)}.")
+        notes.append(f"Step sizes within 1% are taken as one, which moves {counted(moved, 'run')}.")
     if widths:
         notes.append(
-            f"The step sizes of {counted(len(runs) - len(on_grid))} lie on no grid, so the curve is smoothed: they are "
-            f"pooled in bins of {' or '.join(f'{each:g}' for each in sorted(widths))} decades."
+            f"The step sizes of {counted(len(runs) - len(on_grid), 'run')} lie on no grid, so the curve is smoothed: "
+            f"they are pooled in bins of {' or '.join(f'{each:g}' for each in sorted(widths))} decades."
         )
     return bool(widths)
 

@@ -14,12 +14,13 @@ BUILT_IN = ["logistic", "linear", "quadratic", "mlp", "cnn", "resnet18", "bert",
 
 MODELS: dict[str, Model] = {name: import_module(f".{name}", __name__).MODEL for name in BUILT_IN}
 LOOPS: dict[str, Model] = {each.name: each for each in (FUNCTION, COMMAND)}
+_NOT_OURS_TO_TRAIN = LOOPS | {IMPORTED.name: IMPORTED}
 
 
 def definition_of(name: str) -> Model:
     """By a resolved task's `model`, which for a plug-in is `module:attribute`."""
     if ":" in name:
         return PLUGIN
-    if found := (MODELS | LOOPS | {IMPORTED.name: IMPORTED}).get(name):
+    if found := MODELS.get(name) or _NOT_OURS_TO_TRAIN.get(name):
         return found
     raise InputError("task.model", unknown("model", name, MODELS))

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from ..catalog import Catalog
 from ..datasets import Column, Dataset
 from ..errors import InputError, listing
-from ..problem import Extent, Problem, ResolvedTask
+from ..problem import SPLIT_NAMES, Extent, Problem, ResolvedTask
 from ..spec.fields import Name, Number, word
 from ..spec.recipe import RecipeKeys, grouped
 from .definition import Description, Model, check_weights
@@ -20,7 +20,6 @@ VALIDATION_SHARE = 0.1
 MOST_TRAINING_ROWS, MOST_SCORED_TOKENS = 1 << 21, 1 << 18
 # For planning, which does not tokenise.
 _BYTES_IN_A_TOKEN, _VOCABULARIES, _USUAL_VOCABULARY = 4, {"characters": 100, "bytes": 256}, 50_000
-_SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 
 
 class GptKeys(ParametrizationKeys, DropoutKeys, SplitKeys):
@@ -59,7 +58,7 @@ class Windows(NamedTuple):
         if starts < 1:
             raise InputError(
                 "task.context",
-                f"the {_SPLIT_NAMES[split]} text has {tokens:,} tokens, and one row needs {context + 1:,}",
+                f"the {SPLIT_NAMES[split]} text has {tokens:,} tokens, and one row needs {context + 1:,}",
             )
         if split == "train":
             stride = min(context, -(-starts // MOST_TRAINING_ROWS))
@@ -116,7 +115,7 @@ class Gpt(Model):
         task = ResolvedTask(model=name, **own, **sources.fields)
         tokens = {split: _token_count(each, columns[split], keys) for split, each in datasets.items()}
         tokens |= {split: len(stretch) for split, stretch in stretches(tokens["train"], task).items()}
-        windows = {split: Windows.of(split, tokens[split], keys) for split in _SPLIT_NAMES if split in tokens}
+        windows = {split: Windows.of(split, tokens[split], keys) for split in SPLIT_NAMES if split in tokens}
         rows = {split: each.rows for split, each in windows.items()}
         extent = Extent(
             rows=rows["train"],
@@ -127,7 +126,7 @@ class Gpt(Model):
             **_size(keys),
         )
         check_weights(extent)
-        counts = listing(f"{tokens[split]:,} {_SPLIT_NAMES[split]}" for split in windows)
+        counts = listing(f"{tokens[split]:,} {SPLIT_NAMES[split]}" for split in windows)
         unit = keys.tokenizer if keys.tokenizer in OWN_TOKENIZERS else "tokens, roughly"
         tables = [each for each in datasets.values() if each.format != "text"]
         return Description(
@@ -184,7 +183,7 @@ def _size(keys: GptKeys) -> dict[str, Any]:
 def _notes(windows: dict[str, Windows], keys: GptKeys) -> list[str]:
     estimate = f"token counts, and so epochs, are estimated at {_BYTES_IN_A_TOKEN} bytes for each token"
     return [estimate] * (keys.tokenizer not in OWN_TOKENIZERS) + [
-        f"the {_SPLIT_NAMES[split]} metrics are from {each.rows:,} evenly spaced rows of that text"
+        f"the {SPLIT_NAMES[split]} metrics are from {each.rows:,} evenly spaced rows of that text"
         for split, each in windows.items()
         if each.stride > keys.context
     ]

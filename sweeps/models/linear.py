@@ -22,7 +22,7 @@ def parameter_names(has_intercept: bool) -> list[str]:
 
 
 class LinearModel(Model):
-    is_linear = True
+    is_linear, checks_groups = True, True
 
     def check(self, problem: Problem) -> None:
         grouped(parameter_names(self.inputs != "none" and LinearKeys.of(problem.task).intercept), problem.groups)

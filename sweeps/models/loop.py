@@ -21,7 +21,7 @@ MOST_METRICS = 32
 
 _GAINS = re.compile(r"acc(uracy)?\d*|f1|auc|auroc|bleu|rouge\w*|reward|return|precision|recall|m?iou|map|psnr|r2")
 # Columns that an export of the runs has of its own.
-_TAKEN = ("label", "optimizer", "lr", "seed", "status", "initial", "step")
+OWN_COLUMNS = ("label", "optimizer", "lr", "seed", "status", "initial", "step")
 
 
 class LoopKeys(Keys):
@@ -94,7 +94,7 @@ class Loop(Model):
 def metric_name(given: Any) -> str:
     """As a spec's `metric` writes it."""
     name = "".join(each for each in str(given).strip().lower() if each.isprintable())[:100]
-    return f"reported_{name}" if name in _TAKEN or not name else name
+    return f"reported_{name}" if name in OWN_COLUMNS or not name else name
 
 
 def is_higher_better(metric: str, keys: LoopKeys) -> bool:

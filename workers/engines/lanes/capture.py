@@ -12,6 +12,7 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from ....optimizers.jit.switch import torch_operators_only
+from ....sweeps.errors import first_line
 from ..interface import DeviceSpoiled
 
 # torch hands out 32 streams in rotation, and two lanes must never share one.
@@ -135,8 +136,8 @@ class GraphCapture(Capture):
 
 
 def _cause(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0]
+    said = first_line(error)
     reads_back = any(
-        words in first_line for words in ("synchronizing CUDA operation", "_local_scalar_dense", "data-dependent")
+        words in said for words in ("synchronizing CUDA operation", "_local_scalar_dense", "data-dependent")
     )
-    return "the step reads a value back from the device, or copies one to it" if reads_back else first_line[:200]
+    return "the step reads a value back from the device, or copies one to it" if reads_back else said[:200]

@@ -7,6 +7,8 @@ from functools import cache
 
 import torch
 
+from ....sweeps.errors import first_line
+
 
 def driver_and_gpus() -> tuple[str, list[str]] | None:
     """What the driver says, whatever torch makes of it. None without one."""
@@ -33,7 +35,7 @@ def why_unusable() -> str | None:
     except Exception as error:
         found = driver_and_gpus()
         machine = f"driver {found[0]} and a {found[1][0]}" if found else "no NVIDIA driver"
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         return (
             f"torch cannot use this worker's GPU ({cause}). The node has {machine}, and {torch_build()}. "
             "Install a build of torch for this driver and GPU, or train on CPUs with `resources: {gpu: 0}`. "

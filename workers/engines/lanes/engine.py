@@ -10,6 +10,7 @@ import torch
 
 from ....optimizers import Rule
 from ....optimizers.update import UnfusedUpdateWarning
+from ....sweeps.errors import first_line
 from ....sweeps.models import definition_of
 from ....sweeps.problem import Precision, Problem
 from ....sweeps.protocol import PackedRun
@@ -74,8 +75,8 @@ class LaneEngine(EagerEngine):
             try:
                 torch.cuda.synchronize()
             except RuntimeError as sticky:
-                raise DeviceSpoiled(str(sticky).strip().partition("\n")[0]) from error
-        cause = str(error).strip().partition("\n")[0][:200]
+                raise DeviceSpoiled(first_line(sticky)) from error
+        cause = first_line(error)[:200]
         if isinstance(error, NotCapturable):
             self.may_capture, self.most_at_once = False, 1
             self._tell(f"Steps are not replayed as graphs, which is slower: {cause}")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ....sweeps.models import definition_of
-from ....sweeps.problem import Problem
+from ....sweeps.problem import SPLIT_NAMES, Problem
 from ...batches import sample_rows
 from ...progress import note_progress
 from ..interface import CURVE_POINTS
@@ -18,7 +18,7 @@ from .learner import Learner, loss_and_count, target_of
 from .randomness import Randomness
 from .stacks import Autocast, Single
 from .traits import parts_of
-from .workload import SPLIT_NAMES, Workload
+from .workload import Workload
 
 # Metrics such as AUC need a split's outputs all at once.
 MOST_OUTPUTS_AT_ONCE = 1 << 26

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from ....optimizers.jit.switch import torch_operators_only
+from ....sweeps.problem import SPLIT_NAMES
 from ...task import BuiltInTask, Task
 from ..rows import rows_of
 from ..rows.base import Rows
@@ -18,8 +19,6 @@ from .learner import CALLS, Learner
 from .muon import hidden_matrices
 from .randomness import Randomness
 from .traits import Traits, choose_call, probe
-
-SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 
 
 class Workload:
